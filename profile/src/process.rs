@@ -1,0 +1,88 @@
+//! What is known about a process as a whole.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use crate::Threads;
+
+/// The first file of a process. It is replaced last in each save, and readers take only the thread files
+/// that it lists, so a kill between two writes never counts a thread twice.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Process {
+    pub host: String,
+    pub pid: u32,
+    pub parent_pid: u32,
+    pub rank: Option<u32>,
+    /// The executable's path. Arguments are left out, as they may hold secrets.
+    pub program: String,
+    pub started_unix_ns: u64,
+    /// From the start to this save.
+    pub elapsed_ns: u64,
+    pub state: State,
+    pub sample_rate_hz: u32,
+    /// The clock in use at this save; none if the process has not used a GPU.
+    pub gpu_clock: Option<GpuClock>,
+    pub devices: Vec<Device>,
+    /// Counts and times that say how far the profile can be trusted, by the names in [`quality`].
+    pub quality: BTreeMap<String, u64>,
+    /// Sentences for the user about what was not measured, and why.
+    pub notices: Vec<String>,
+    /// The numbers of the threads that have a file of their own.
+    pub thread_files: Vec<u32>,
+    /// Every other thread.
+    pub shared: Threads,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum State {
+    /// Still going at this save: it is running now, or it was cut short.
+    #[default]
+    Running,
+    Exited,
+    /// Replaced by another program, which has a profile of its own.
+    Replaced,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum GpuClock {
+    Cupti,
+    Events,
+}
+
+/// Times are counted from the start of the process.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Device {
+    /// The ordinal that the process knew it by, and the value of [`crate::Row::device`].
+    pub ordinal: u16,
+    pub name: String,
+    pub uuid: String,
+    pub first_ns: u64,
+    pub last_ns: u64,
+    pub busy_ns: u64,
+    pub idle_ns: u64,
+    pub unmeasured_ns: u64,
+}
+
+/// Keys of [`Process::quality`]. A missing key is zero.
+pub mod quality {
+    pub const SAMPLES: &str = "samples";
+    pub const LOST_SAMPLES: &str = "lost_samples";
+    pub const PARTIAL_SAMPLE_STACKS: &str = "partial_sample_stacks";
+    /// CUDA calls whose stack was captured.
+    pub const CALLS: &str = "calls";
+    pub const LOST_CALLS: &str = "lost_calls";
+    pub const PARTIAL_CALL_STACKS: &str = "partial_call_stacks";
+    /// Records from CUPTI, and those of them that matched no hook.
+    pub const GPU_RECORDS: &str = "gpu_records";
+    pub const UNATTRIBUTED_RECORDS: &str = "unattributed_records";
+    pub const UNTIMED_OPS: &str = "untimed_ops";
+    pub const PROVISIONAL_OPS: &str = "provisional_ops";
+    pub const PROVISIONAL_NS: &str = "provisional_ns";
+    pub const LATE_EVENTS: &str = "late_events";
+    /// CPU time of whyidle's own threads.
+    pub const COLLECTOR_CPU_NS: &str = "collector_cpu_ns";
+    pub const INTERNAL_ERRORS: &str = "internal_errors";
+}
