@@ -1,0 +1,26 @@
+//! The engine's thresholds.
+
+use crate::Nanos;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Config {
+    /// GPU times may be off by this much against CPU times.
+    pub clock_slack: Nanos,
+    /// Unfinished operations in a GPU context from which `WaitKind::Slot` means a full queue.
+    pub full_queue: u32,
+    /// How far settling may lag the watermark for the sake of an operation that is not `Done`.
+    pub max_delay: Nanos,
+    /// How many events may be held back for the same reason.
+    pub max_backlog: usize,
+}
+
+impl Default for Config {
+    fn default() -> Self {
+        Self {
+            clock_slack: Nanos(20_000),
+            full_queue: 512,
+            max_delay: Nanos(10_000_000_000),
+            max_backlog: 250_000,
+        }
+    }
+}
