@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use crate::Threads;
+use crate::{Threads, limits};
 
 /// The first file of a process. It is replaced last in each save, and readers take only the thread files
 /// that it lists, so a kill between two writes never counts a thread twice.
@@ -23,12 +23,15 @@ pub struct Process {
     pub sample_rate_hz: u32,
     /// The clock in use at this save; none if the process has not used a GPU.
     pub gpu_clock: Option<GpuClock>,
+    #[serde(deserialize_with = "limits::short_list")]
     pub devices: Vec<Device>,
     /// Counts and times that say how far the profile can be trusted, by the names in [`quality`].
     pub quality: BTreeMap<String, u64>,
     /// Sentences for the user about what was not measured, and why.
+    #[serde(deserialize_with = "limits::short_list")]
     pub notices: Vec<String>,
     /// The numbers of the threads that have a file of their own.
+    #[serde(deserialize_with = "limits::short_list")]
     pub thread_files: Vec<u32>,
     /// Every other thread.
     pub shared: Threads,
@@ -50,6 +53,15 @@ pub enum State {
 pub enum GpuClock {
     Cupti,
     Events,
+}
+
+impl GpuClock {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Cupti => "cupti",
+            Self::Events => "events",
+        }
+    }
 }
 
 /// Times are counted from the start of the process.

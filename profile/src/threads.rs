@@ -2,13 +2,21 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::container::ReadError;
+use crate::limits;
+
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Threads {
+    #[serde(deserialize_with = "limits::short_list")]
     pub metrics: Vec<MetricInfo>,
+    #[serde(deserialize_with = "limits::short_list")]
     pub modules: Vec<Module>,
+    #[serde(deserialize_with = "limits::long_list")]
     pub frames: Vec<Frame>,
     /// A calling-context tree. Parents come before their children.
+    #[serde(deserialize_with = "limits::long_list")]
     pub nodes: Vec<Node>,
+    #[serde(deserialize_with = "limits::short_list")]
     pub threads: Vec<Thread>,
 }
 
@@ -49,7 +57,8 @@ pub enum Frame {
     Remark(String),
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(from = "CompactNode", into = "CompactNode")]
 pub struct Node {
     pub parent: Option<u32>,
     pub frame: u32,
@@ -62,11 +71,13 @@ pub struct Thread {
     /// Zero where this entry stands for many short-lived threads.
     pub tid: u32,
     pub name: String,
+    #[serde(deserialize_with = "limits::long_list")]
     pub rows: Vec<Row>,
 }
 
 /// An amount charged to exactly this node, not to its descendants.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(from = "CompactRow", into = "CompactRow")]
 pub struct Row {
     pub node: u32,
     pub metric: u16,
@@ -77,3 +88,63 @@ pub struct Row {
 }
 
 pub const OTHER_STREAMS: u16 = u16::MAX;
+
+// Nodes and rows make up most of a file, so they are stored without their fields' names.
+type CompactNode = (Option<u32>, u32);
+type CompactRow = (u32, u16, Option<u16>, Option<u16>, u64);
+
+impl From<CompactNode> for Node {
+    fn from((parent, frame): CompactNode) -> Self {
+        Self { parent, frame }
+    }
+}
+
+impl From<Node> for CompactNode {
+    fn from(node: Node) -> Self {
+        (node.parent, node.frame)
+    }
+}
+
+impl From<CompactRow> for Row {
+    fn from((node, metric, device, stream, amount): CompactRow) -> Self {
+        Self { node, metric, device, stream, amount }
+    }
+}
+
+impl From<Row> for CompactRow {
+    fn from(row: Row) -> Self {
+        (row.node, row.metric, row.device, row.stream, row.amount)
+    }
+}
+
+impl Threads {
+    /// Checks every index and the depth, so that readers of a loaded file need not.
+    pub(crate) fn validate(&self) -> Result<(), ReadError> {
+        let malformed = |why: &str| Err(ReadError::Malformed(why.to_owned()));
+        let lacks_module =
+            |frame| matches!(frame, &Frame::Native { module, .. } if module as usize >= self.modules.len());
+        if self.frames.iter().any(lacks_module) {
+            return malformed("a frame names a module that is not there");
+        }
+        let mut depths: Vec<u32> = Vec::with_capacity(self.nodes.len());
+        for node in &self.nodes {
+            let Some(above) = node.parent.map_or(Some(0), |parent| depths.get(parent as usize).copied())
+            else {
+                return malformed("a node comes before its parent");
+            };
+            if above == limits::DEPTH {
+                return malformed(&format!("a context is deeper than the limit of {above} frames"));
+            }
+            if node.frame as usize >= self.frames.len() {
+                return malformed("a node names a frame that is not there");
+            }
+            depths.push(above + 1);
+        }
+        let mut rows = self.threads.iter().flat_map(|thread| &thread.rows);
+        if rows.any(|row| row.node as usize >= self.nodes.len() || row.metric as usize >= self.metrics.len())
+        {
+            return malformed("a row names a node or metric that is not there");
+        }
+        Ok(())
+    }
+}

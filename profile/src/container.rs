@@ -1,0 +1,107 @@
+//! The envelope of every file: magic, version, length and checksum, then one MessagePack value.
+
+use std::fs::{self, File};
+use std::io::{self, Read, Write};
+use std::path::Path;
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use crate::limits;
+
+const MAGIC: [u8; 8] = *b"WHYIDLE\0";
+pub const VERSION: u32 = 1;
+pub const HEADER_BYTES: usize = 24;
+/// The format itself nests six deep. The limit keeps the decoder's recursion shallow.
+const MAX_NESTING: usize = 32;
+
+#[derive(Debug, thiserror::Error)]
+pub enum ReadError {
+    #[error("it cannot be read: {0}")]
+    Io(#[from] io::Error),
+    #[error("it is not a whyidle file")]
+    Foreign,
+    #[error("it has format version {0}, and this whyidle reads version {VERSION}")]
+    Version(u32),
+    #[error("it claims {0} bytes, and the limit is {limit} MiB", limit = limits::FILE_BYTES >> 20)]
+    TooLarge(u64),
+    #[error("it is truncated: {found} of {expected} bytes are there")]
+    Truncated { found: u64, expected: u64 },
+    #[error("it is damaged: its checksum does not match")]
+    Checksum,
+    #[error("it is malformed: {0}")]
+    Malformed(String),
+}
+
+/// Puts the header before an encoded value.
+pub fn seal(payload: &[u8]) -> Vec<u8> {
+    let (length, checksum) = (payload.len() as u64, crc32fast::hash(payload));
+    [&MAGIC[..], &VERSION.to_le_bytes(), &length.to_le_bytes(), &checksum.to_le_bytes(), payload].concat()
+}
+
+/// Replaces `path` in one step, so that a kill leaves the old file or the new one.
+pub fn save(path: &Path, value: &impl Serialize) -> io::Result<()> {
+    let payload = rmp_serde::to_vec_named(value).map_err(io::Error::other)?;
+    if payload.len() as u64 > limits::FILE_BYTES {
+        // The last save that fitted is worth more than one that nobody can read.
+        return Err(io::ErrorKind::FileTooLarge.into());
+    }
+    let mut temporary = path.as_os_str().to_owned();
+    temporary.push(format!(".{}.tmp", std::process::id()));
+    // `create_new` follows no link that someone else left under that name.
+    let written = File::create_new(&temporary)
+        .and_then(|mut file| file.write_all(&seal(&payload)))
+        .and_then(|()| fs::rename(&temporary, path));
+    if written.is_err() {
+        let _ = fs::remove_file(&temporary);
+    }
+    written
+}
+
+pub fn load<T: DeserializeOwned>(path: &Path) -> Result<T, ReadError> {
+    // Opening a named pipe would block.
+    if !fs::metadata(path)?.is_file() {
+        return Err(ReadError::Foreign);
+    }
+    let payload = unseal(File::open(path)?)?;
+    let mut decoder = rmp_serde::Deserializer::from_read_ref(&payload);
+    decoder.set_max_depth(MAX_NESTING);
+    // The decoder's message may quote a value of any length.
+    T::deserialize(&mut decoder)
+        .map_err(|error| ReadError::Malformed(error.to_string().chars().take(200).collect()))
+}
+
+fn unseal(mut file: File) -> Result<Vec<u8>, ReadError> {
+    let found = file.metadata()?.len();
+    if found < HEADER_BYTES as u64 {
+        return Err(ReadError::Truncated { found, expected: HEADER_BYTES as u64 });
+    }
+    if field(&mut file)? != MAGIC {
+        return Err(ReadError::Foreign);
+    }
+    let version = u32::from_le_bytes(field(&mut file)?);
+    if version != VERSION {
+        return Err(ReadError::Version(version));
+    }
+    let length = u64::from_le_bytes(field(&mut file)?);
+    let checksum = u32::from_le_bytes(field(&mut file)?);
+    if length > limits::FILE_BYTES {
+        return Err(ReadError::TooLarge(length));
+    }
+    let expected = length + HEADER_BYTES as u64;
+    if found < expected {
+        return Err(ReadError::Truncated { found, expected });
+    }
+    let mut payload = vec![0; length as usize];
+    file.read_exact(&mut payload)?;
+    if crc32fast::hash(&payload) != checksum {
+        return Err(ReadError::Checksum);
+    }
+    Ok(payload)
+}
+
+fn field<const N: usize>(file: &mut File) -> io::Result<[u8; N]> {
+    let mut bytes = [0; N];
+    file.read_exact(&mut bytes)?;
+    Ok(bytes)
+}

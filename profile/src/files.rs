@@ -1,0 +1,68 @@
+//! The files of one process within a run directory.
+
+use std::io;
+use std::path::{Path, PathBuf};
+
+use crate::container::{self, ReadError};
+use crate::{Process, Threads};
+
+const PROCESS_EXTENSION: &str = "process";
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct ProcessFiles {
+    /// What the paths of all its files begin with.
+    stem: PathBuf,
+}
+
+impl ProcessFiles {
+    /// The start time tells apart the programs that one pid runs in turn.
+    pub fn new(run_directory: &Path, host: &str, pid: u32, started_unix_ns: u64) -> Self {
+        let plain = |c: char| if c.is_ascii_alphanumeric() || c == '-' { c } else { '_' };
+        let host: String = host.chars().take(64).map(plain).collect();
+        Self { stem: run_directory.join(format!("{host}-{pid}-{started_unix_ns}")) }
+    }
+
+    /// The process whose first file this is, if it is one.
+    pub fn of_process_file(path: &Path) -> Option<Self> {
+        (path.extension()? == PROCESS_EXTENSION).then(|| Self { stem: path.with_extension("") })
+    }
+
+    pub fn save_thread(&self, number: u32, threads: &Threads) -> io::Result<()> {
+        container::save(&self.thread_path(number), threads)
+    }
+
+    pub fn save_process(&self, process: &Process) -> io::Result<()> {
+        container::save(&self.process_path(), process)
+    }
+
+    pub fn load_thread(&self, number: u32) -> Result<Threads, ReadError> {
+        let threads: Threads = container::load(&self.thread_path(number))?;
+        threads.validate()?;
+        Ok(threads)
+    }
+
+    pub fn load_process(&self) -> Result<Process, ReadError> {
+        let process: Process = container::load(&self.process_path())?;
+        process.shared.validate()?;
+        Ok(process)
+    }
+
+    pub fn process_path(&self) -> PathBuf {
+        self.path(PROCESS_EXTENSION)
+    }
+
+    pub fn thread_path(&self, number: u32) -> PathBuf {
+        self.path(&format!("{number}.thread"))
+    }
+
+    pub fn trace_path(&self) -> PathBuf {
+        self.path("trace")
+    }
+
+    fn path(&self, extension: &str) -> PathBuf {
+        let mut path = self.stem.clone().into_os_string();
+        path.push(".");
+        path.push(extension);
+        path.into()
+    }
+}

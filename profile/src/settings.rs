@@ -1,0 +1,237 @@
+//! Every `WHYIDLE_*` variable. The command's options are parsed here too, as overrides of those variables.
+
+use std::ffi::{OsStr, OsString};
+use std::path::{self, Path, PathBuf};
+use std::time::{Duration, SystemTime};
+
+use crate::GpuClock;
+
+/// The names of the variables.
+pub mod variable {
+    pub const OUTPUT: &str = "WHYIDLE_OUTPUT";
+    pub const RUN: &str = "WHYIDLE_RUN";
+    pub const GPU_CLOCK: &str = "WHYIDLE_GPU_CLOCK";
+    pub const RATE: &str = "WHYIDLE_RATE";
+    pub const GRAPHS: &str = "WHYIDLE_GRAPHS";
+    pub const CUPTI: &str = "WHYIDLE_CUPTI";
+    pub const TRACE: &str = "WHYIDLE_TRACE";
+}
+
+pub const DEFAULT_OUTPUT: &str = "whyidle-out";
+const DEFAULT_RATE_HZ: u32 = 250;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Settings {
+    /// Absolute, since the program may change directory.
+    pub output: PathBuf,
+    /// The directory within `output` that all processes of this run share.
+    pub run: Option<String>,
+    /// None for the best clock that works.
+    pub gpu_clock: Option<GpuClock>,
+    pub rate_hz: u32,
+    /// Whether to time each kernel of a graph, instead of the graph as a whole.
+    pub graph_kernels: bool,
+    /// A libcupti to use instead of searching for one.
+    pub cupti: Option<PathBuf>,
+    /// Whether to keep the timeline as well.
+    pub trace: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{variable} is {value:?}, but must be {expected}")]
+pub struct SettingError {
+    pub variable: &'static str,
+    pub value: OsString,
+    pub expected: &'static str,
+}
+
+impl Settings {
+    /// A bad value is reported, and its default is used.
+    pub fn from_env() -> (Settings, Vec<SettingError>) {
+        Self::from_lookup(std::env::var_os)
+    }
+
+    /// Like [`Self::from_env`], with any source of variables. An empty value counts as unset.
+    pub fn from_lookup(lookup: impl Fn(&'static str) -> Option<OsString>) -> (Settings, Vec<SettingError>) {
+        let mut source = Source { lookup, errors: Vec::new() };
+        let path = |value: &OsStr| Some(absolute(Path::new(value)));
+        let settings = Settings {
+            output: source
+                .get(variable::OUTPUT, "a path", path)
+                .unwrap_or_else(|| absolute(Path::new(DEFAULT_OUTPUT))),
+            run: source.get(variable::RUN, "a file name, with no slash or leading dot", run_name),
+            gpu_clock: source.get(variable::GPU_CLOCK, "auto, cupti or events", gpu_clock).flatten(),
+            rate_hz: source
+                .get(variable::RATE, "a whole number of Hz from 1 to 1000", rate)
+                .unwrap_or(DEFAULT_RATE_HZ),
+            graph_kernels: source.get(variable::GRAPHS, "whole or kernels", graph_kernels).unwrap_or(false),
+            cupti: source.get(variable::CUPTI, "a path", path),
+            trace: source.get(variable::TRACE, "on or off (or 1, 0, yes, no)", switch).unwrap_or(false),
+        };
+        (settings, source.errors)
+    }
+
+    /// The variables from which [`Self::from_env`] gives these settings back.
+    pub fn to_env(&self) -> Vec<(&'static str, OsString)> {
+        let mut variables = vec![
+            (variable::OUTPUT, self.output.clone().into()),
+            (variable::GPU_CLOCK, self.gpu_clock.map_or("auto", GpuClock::name).into()),
+            (variable::RATE, self.rate_hz.to_string().into()),
+            (variable::GRAPHS, if self.graph_kernels { "kernels" } else { "whole" }.into()),
+            (variable::TRACE, if self.trace { "on" } else { "off" }.into()),
+        ];
+        variables.extend(self.run.clone().map(|run| (variable::RUN, run.into())));
+        variables.extend(self.cupti.clone().map(|cupti| (variable::CUPTI, cupti.into())));
+        variables
+    }
+
+    /// Where the files go: `output` itself while the run has no name.
+    pub fn run_directory(&self) -> PathBuf {
+        self.run.as_ref().map_or_else(|| self.output.clone(), |run| self.output.join(run))
+    }
+}
+
+struct Source<L> {
+    lookup: L,
+    errors: Vec<SettingError>,
+}
+
+impl<L: Fn(&'static str) -> Option<OsString>> Source<L> {
+    fn get<T>(
+        &mut self,
+        variable: &'static str,
+        expected: &'static str,
+        parse: impl Fn(&OsStr) -> Option<T>,
+    ) -> Option<T> {
+        let value = (self.lookup)(variable).filter(|value| !value.is_empty())?;
+        let parsed = parse(&value);
+        if parsed.is_none() {
+            self.errors.push(SettingError { variable, value, expected });
+        }
+        parsed
+    }
+}
+
+fn absolute(path: &Path) -> PathBuf {
+    path::absolute(path).unwrap_or_else(|_| path.to_owned())
+}
+
+fn word(value: &OsStr) -> Option<String> {
+    Some(value.to_str()?.trim().to_ascii_lowercase())
+}
+
+fn run_name(value: &OsStr) -> Option<String> {
+    let name = value.to_str()?;
+    (name.len() <= 255 && !name.contains('/') && !name.starts_with('.')).then(|| name.to_owned())
+}
+
+fn gpu_clock(value: &OsStr) -> Option<Option<GpuClock>> {
+    match word(value)?.as_str() {
+        "auto" => Some(None),
+        "cupti" => Some(Some(GpuClock::Cupti)),
+        "events" | "event" => Some(Some(GpuClock::Events)),
+        _ => None,
+    }
+}
+
+fn rate(value: &OsStr) -> Option<u32> {
+    let word = word(value)?;
+    let number = word.strip_suffix("hz").unwrap_or(&word);
+    let (number, scale) = number.strip_suffix('k').map_or((number, 1.0), |number| (number, 1000.0));
+    let hz = number.trim().parse::<f64>().ok()? * scale;
+    ((1.0..=1000.0).contains(&hz) && hz.fract() == 0.0).then_some(hz as u32)
+}
+
+fn graph_kernels(value: &OsStr) -> Option<bool> {
+    match word(value)?.as_str() {
+        "whole" => Some(false),
+        "kernels" | "kernel" => Some(true),
+        _ => None,
+    }
+}
+
+fn switch(value: &OsStr) -> Option<bool> {
+    match word(value)?.as_str() {
+        "1" | "on" | "yes" | "true" => Some(true),
+        "0" | "off" | "no" | "false" => Some(false),
+        _ => None,
+    }
+}
+
+/// A name such as `20260321-142530.123456-4711`: the time in UTC, so that names sort by age, and the pid.
+pub fn new_run_name() -> String {
+    let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
+    format!("{}-{}", timestamp(now), std::process::id())
+}
+
+/// libc's calendar functions take a lock that a forked child may find held.
+fn timestamp(since_epoch: Duration) -> String {
+    let (mut days, second) = (since_epoch.as_secs() / 86_400, since_epoch.as_secs() % 86_400);
+    let (mut year, mut month) = (1970_u64, 1);
+    loop {
+        let leap = year % 4 == 0 && (year % 100 != 0 || year % 400 == 0);
+        let length = match month {
+            2 => 28 + u64::from(leap),
+            4 | 6 | 9 | 11 => 30,
+            _ => 31,
+        };
+        if days < length {
+            break;
+        }
+        days -= length;
+        (year, month) = if month == 12 { (year + 1, 1) } else { (year, month + 1) };
+    }
+    let (day, hour, minute, second) = (days + 1, second / 3600, second / 60 % 60, second % 60);
+    format!("{year}{month:02}{day:02}-{hour:02}{minute:02}{second:02}.{:06}", since_epoch.subsec_micros())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn parse(variables: &[(&str, impl Into<OsString> + Clone)]) -> (Settings, Vec<SettingError>) {
+        Settings::from_lookup(|name| variables.iter().find(|v| v.0 == name).map(|v| v.1.clone().into()))
+    }
+
+    #[test]
+    fn values_are_read_as_people_type_them() {
+        for (typed, hz) in [("100", 100), (" 500 Hz ", 500), ("1kHz", 1000), ("0.5 k", 500), ("", 250)] {
+            let (settings, errors) = parse(&[(variable::RATE, typed)]);
+            assert_eq!((settings.rate_hz, errors), (hz, vec![]), "{typed:?}");
+        }
+        assert_eq!(parse(&[(variable::GPU_CLOCK, "CUPTI ")]).0.gpu_clock, Some(GpuClock::Cupti));
+    }
+
+    #[test]
+    fn bad_values_are_named_and_fall_back() {
+        let defaults = Settings::from_lookup(|_| None).0;
+        let rates = ["0", "1001", "-5", "2.5", "nan", "fast"].map(|rate| (variable::RATE, rate));
+        let others = [(variable::RUN, "../up"), (variable::GRAPHS, "all"), (variable::TRACE, "maybe")];
+        for (name, value) in rates.into_iter().chain(others) {
+            let (settings, errors) = parse(&[(name, value)]);
+            assert_eq!(settings, defaults);
+            assert!(errors[0].to_string().starts_with(&format!("{name} is {value:?}, but must be")));
+        }
+    }
+
+    #[test]
+    fn settings_survive_the_environment() {
+        let settings = Settings {
+            output: "/a b/c:d".into(),
+            run: Some("first".into()),
+            gpu_clock: Some(GpuClock::Events),
+            rate_hz: 7,
+            graph_kernels: true,
+            cupti: Some("/lib/libcupti.so".into()),
+            trace: true,
+        };
+        assert_eq!(parse(&settings.to_env()), (settings.clone(), vec![]));
+        assert_eq!(settings.run_directory(), Path::new("/a b/c:d/first"));
+    }
+
+    #[test]
+    fn timestamps_follow_the_calendar() {
+        assert_eq!(timestamp(Duration::ZERO), "19700101-000000.000000");
+        assert_eq!(timestamp(Duration::new(1_709_251_199, 5_000)), "20240229-235959.000005");
+    }
+}

@@ -1,0 +1,169 @@
+//! The calling-context tree of a live process, shared by all its threads.
+
+use std::collections::BTreeMap;
+use std::hash::Hash;
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use crate::{Frame, MetricInfo, Module, Node, Row, Thread, Threads};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct FrameId(pub u32);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct NodeId(pub u32);
+
+/// Numbers distinct values in order of first sight.
+#[derive(Clone, Debug)]
+pub struct Interner<T> {
+    values: Vec<T>,
+    numbers: FxHashMap<T, u32>,
+}
+
+impl<T> Default for Interner<T> {
+    fn default() -> Self {
+        Self { values: Vec::new(), numbers: FxHashMap::default() }
+    }
+}
+
+impl<T: Clone + Eq + Hash> Interner<T> {
+    pub fn intern(&mut self, value: T) -> u32 {
+        *self.numbers.entry(value).or_insert_with_key(|value| {
+            self.values.push(value.clone());
+            (self.values.len() - 1) as u32
+        })
+    }
+
+    pub fn values(&self) -> &[T] {
+        &self.values
+    }
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Tree {
+    modules: Interner<Module>,
+    frames: Interner<Frame>,
+    nodes: Interner<Node>,
+}
+
+impl Tree {
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    pub fn module(&mut self, module: Module) -> u32 {
+        self.modules.intern(module)
+    }
+
+    pub fn frame(&mut self, frame: Frame) -> FrameId {
+        FrameId(self.frames.intern(frame))
+    }
+
+    pub fn child(&mut self, parent: Option<NodeId>, frame: FrameId) -> NodeId {
+        NodeId(self.nodes.intern(Node { parent: parent.map(|parent| parent.0), frame: frame.0 }))
+    }
+
+    /// The number of nodes.
+    pub fn len(&self) -> usize {
+        self.nodes.values.len()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
+    pub fn modules(&self) -> &[Module] {
+        &self.modules.values
+    }
+
+    pub fn frames(&self) -> &[Frame] {
+        &self.frames.values
+    }
+
+    /// Parents come before their children.
+    pub fn nodes(&self) -> &[Node] {
+        &self.nodes.values
+    }
+
+    /// Packs threads whose rows hold this tree's [`NodeId`]s with just the nodes, frames and modules that
+    /// they use. Repeated rows are summed. The cost follows what is kept, not the size of the tree.
+    pub fn extract(&self, metrics: Vec<MetricInfo>, mut threads: Vec<Thread>) -> Threads {
+        let mut kept = Tree::new();
+        let mut renumbered = FxHashMap::default();
+        for (number, node) in self.ancestry(threads.iter().flat_map(|thread| &thread.rows)) {
+            let frame = self.copy_frame(node.frame, &mut kept);
+            let parent = node.parent.and_then(|parent| renumbered.get(&parent).copied());
+            renumbered.insert(number, kept.child(parent, frame));
+        }
+        for thread in &mut threads {
+            let mut sums = BTreeMap::<_, u64>::new();
+            for row in &thread.rows {
+                let Some(node) = renumbered.get(&row.node) else { continue };
+                let sum = sums.entry((node.0, row.metric, row.device, row.stream)).or_default();
+                *sum = sum.saturating_add(row.amount);
+            }
+            thread.rows = sums
+                .into_iter()
+                .map(|((node, metric, device, stream), amount)| Row { node, metric, device, stream, amount })
+                .collect();
+        }
+        let (modules, frames, nodes) = (kept.modules.values, kept.frames.values, kept.nodes.values);
+        Threads { metrics, modules, frames, nodes, threads }
+    }
+
+    /// The nodes of these rows and all their ancestors, parents first.
+    fn ancestry<'a>(&self, rows: impl Iterator<Item = &'a Row>) -> Vec<(u32, Node)> {
+        let mut seen = FxHashSet::default();
+        let mut used = Vec::new();
+        for row in rows {
+            let mut next = Some(row.node);
+            while let Some(number) = next.filter(|&number| seen.insert(number)) {
+                let Some(&node) = self.nodes().get(number as usize) else { break };
+                used.push((number, node));
+                next = node.parent;
+            }
+        }
+        used.sort_unstable_by_key(|&(number, _)| number);
+        used
+    }
+
+    fn copy_frame(&self, frame: u32, into: &mut Tree) -> FrameId {
+        let copy = match self.frames().get(frame as usize) {
+            Some(&Frame::Native { module, address }) => match self.modules().get(module as usize) {
+                Some(module) => Frame::Native { module: into.module(module.clone()), address },
+                None => Frame::Unmapped { address },
+            },
+            Some(other) => other.clone(),
+            None => Frame::Unmapped { address: 0 },
+        };
+        into.frame(copy)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn extract_keeps_only_what_the_rows_use_and_sums_repeats() {
+        let mut tree = Tree::new();
+        let library = |name: &str| Module { path: name.into(), ..Module::default() };
+        let (unused, used) = (tree.module(library("unused")), tree.module(library("used")));
+        let other = tree.frame(Frame::Native { module: unused, address: 1 });
+        let main = tree.frame(Frame::Native { module: used, address: 2 });
+        let call = tree.frame(Frame::Call("cuInit".into()));
+        tree.child(None, other);
+        let root = tree.child(None, main);
+        let leaf = tree.child(Some(root), call);
+        assert_eq!((tree.child(Some(root), call), tree.len()), (leaf, 3));
+
+        let row = |node, amount| Row { node, metric: 0, device: None, stream: None, amount };
+        let rows = vec![row(leaf.0, 3), row(leaf.0, 4), row(99, 1)];
+        let threads = tree.extract(vec![], vec![Thread { rows, ..Thread::default() }]);
+
+        assert_eq!(threads.modules, [library("used")]);
+        assert_eq!(threads.frames, [Frame::Native { module: 0, address: 2 }, Frame::Call("cuInit".into())]);
+        assert_eq!(threads.nodes, [Node { parent: None, frame: 0 }, Node { parent: Some(0), frame: 1 }]);
+        assert_eq!(threads.threads[0].rows, [row(1, 7)]);
+    }
+}
