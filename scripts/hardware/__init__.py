@@ -1,0 +1,1 @@
+"""The code behind scripts/gpu-check and scripts/bench."""

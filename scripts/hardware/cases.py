@@ -1,0 +1,81 @@
+"""What scripts/gpu-check runs: one row a case."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from .machine import ROOT, Program
+from .whyidle import CLOCKS
+
+PLANTED = ROOT / "tests/planted"
+
+
+@dataclass(frozen=True)
+class Case:
+    name: str
+    program: Program
+    arguments: tuple[str, ...] = ()
+    timed: bool = False
+    """It states times, so it runs with nothing beside it."""
+    same_as_bare: bool = False
+    """Its stdout, less the expectations, and its status must be those of a run without whyidle."""
+    waived: tuple[str, ...] = ()
+    """Keys of Report.faults that it causes on purpose."""
+    clocks: tuple[str, ...] = CLOCKS
+    options: tuple[str, ...] = ()
+    """For whyidle run."""
+    environment: Mapping[str, str] = field(default_factory=dict)
+    timeout: float = 12
+    """In seconds. An untimed case shares the machine, and gets three times as long."""
+
+
+def driver(name: str, *flags: str) -> Program:
+    return Program(PLANTED / f"driver/{name}.c", flags)
+
+
+def runtime_builds(name: str, timed: bool = False) -> list[Case]:
+    source = PLANTED / f"runtime/{name}.cu"
+    builds = {
+        "static": Program(source),
+        "shared": Program(source, ("-DSHARED_CUDART",), shared_cudart=True),
+        "per-thread": Program(source, ("--default-stream", "per-thread")),
+    }
+    return [Case(f"cudart-{name.replace('_', '-')}-{build}", program, timed=timed) for build, program in builds.items()]
+
+
+def python(name: str, package: str, **environment: str) -> Case:
+    program = Program(PLANTED / f"python/{name}.py", imports=(package,))
+    return Case(f"python-{name.replace('_', '-')}", program, environment=environment, timeout=30)
+
+
+CASES = [
+    # The slowest come first, as they run beside the other untimed cases.
+    python("torch_compile", "torch"),
+    python("torch_eager", "torch"),
+    python("jax_steps", "jax", XLA_PYTHON_CLIENT_PREALLOCATE="false"),
+    python("cupy_kernels", "cupy"),
+    *runtime_builds("launches"),
+    *runtime_builds("copies"),
+    Case("launches", driver("launches"), same_as_bare=True),
+    Case("launches-per-thread", driver("launches", "-DPER_THREAD_STREAMS")),
+    Case("copies", driver("copies")),
+    Case("copies-per-thread", driver("copies", "-DPER_THREAD_STREAMS")),
+    Case("short-log", driver("one_thread"), timed=True),
+    Case("long-log", driver("one_thread"), ("long-log",), timed=True),
+    Case("two-streams", driver("two_streams"), timed=True),
+    Case("hidden-waits", driver("hidden_waits"), timed=True),
+    Case("full-queue", driver("full_queue"), timed=True),
+    Case("short-gaps", driver("short_gaps"), timed=True),
+    Case("short-kernels", driver("short_kernels"), timed=True),
+    Case("graphs", driver("graphs"), timed=True),
+    Case(
+        "graph-kernels", driver("graphs"), ("kernels",), timed=True, clocks=("cupti",), options=("--graphs", "kernels")
+    ),
+    Case("sleeping-feeder", driver("sleeping_feeder"), timed=True),
+    Case("upstream", driver("upstream"), timed=True),
+    Case("bystander", driver("bystander"), timed=True),
+    Case("host-function", driver("host_function"), timed=True),
+    Case("legacy-stream", driver("legacy_stream"), timed=True),
+    Case("threads", driver("threads"), timed=True),
+    Case("two-devices", driver("two_devices"), timed=True),
+    *runtime_builds("default_stream", timed=True),
+]
