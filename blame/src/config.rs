@@ -12,6 +12,11 @@ pub struct Config {
     pub max_delay: Nanos,
     /// How many events may be held back for the same reason.
     pub max_backlog: usize,
+    /// An operation's times normally arrive within this long. One that has been free to run for longer is
+    /// taken to be still running, however short its kind has been so far.
+    pub timing_lag: Nanos,
+    /// The usual weight of a sample, from which sampling error is judged.
+    pub sample_period: Nanos,
 }
 
 impl Default for Config {
@@ -21,6 +26,8 @@ impl Default for Config {
             full_queue: 512,
             max_delay: Nanos(10_000_000_000),
             max_backlog: 250_000,
+            timing_lag: Nanos(2_000_000_000),
+            sample_period: Nanos(4_000_000),
         }
     }
 }

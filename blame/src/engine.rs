@@ -1,19 +1,108 @@
-//! The engine's entry points. It charges nothing yet.
+//! The entry points.
 
-use crate::{Config, Event, Outcome, Time};
+use rustc_hash::FxHashMap;
 
-pub struct Engine {}
+use crate::gap_samples::Sample;
+use crate::ops::{Op, OpSlot, Stage};
+use crate::sweep::{Call, Patience, Sweep};
+use crate::{Account, Activity, Config, Direction, Event, Metric, Nanos, OpId, Outcome, Site, Time};
+
+/// Turns events into charges, in memory that follows the number of distinct accounts.
+///
+/// No input makes it panic. What cannot be right is clamped or left out, and counted in [`crate::Doubts`].
+pub struct Engine {
+    sweep: Sweep,
+    /// The operations that are not `Done`.
+    awaited: FxHashMap<OpId, OpSlot>,
+}
 
 impl Engine {
-    pub fn new(_config: Config) -> Self {
-        Self {}
+    pub fn new(config: Config) -> Self {
+        Self { sweep: Sweep::new(config), awaited: FxHashMap::default() }
     }
 
-    pub fn push(&mut self, _event: Event) {}
+    /// Each thread's calls come in order, with a call's `Submit` before its `Wait`. An operation's `Ran`
+    /// comes between its `Submit` and its `Done`. Otherwise any order will do.
+    pub fn push(&mut self, event: Event) {
+        let sweep = &mut self.sweep;
+        match event {
+            Event::Submit { at, site, op, stream, kind } => {
+                let slot = sweep.expect_op(Op::new(op, at, site, stream, kind));
+                if let Some(namesake) = self.awaited.insert(op, slot) {
+                    sweep.done(namesake);
+                }
+            }
+            Event::Ran { op, start, end, context } => match self.awaited.get(&op) {
+                Some(&slot) => sweep.ran(slot, start, end, context),
+                None => sweep.doubts.late_events += 1,
+            },
+            Event::Done { op } => {
+                if let Some(slot) = self.awaited.remove(&op) {
+                    sweep.done(slot);
+                }
+            }
+            Event::Foreign { site, device, start, end } => sweep.expect_foreign(site, device, start, end),
+            Event::Record { at, marker, stream } => sweep.expect(at, Call::Record(marker, stream)),
+            Event::Follow { at, marker, stream } => sweep.expect(at, Call::Follow(marker, stream)),
+            Event::Wait { entry, exit, site, target, kind } => {
+                sweep.expect(entry, Call::Wait { exit: exit.max(entry), site, target, kind });
+            }
+            Event::Sample { at, site, weight, activity } => self.sample(at, site, weight, activity),
+            Event::Transfer { site, stream, direction, bytes, inferred } => {
+                let (device, stream) = stream.map(|stream| (stream.device, stream.label)).unzip();
+                let account = Account { device, stream, ..Account::at(site) };
+                sweep.ledger.add(account, bytes_metric(direction), bytes);
+                if inferred {
+                    sweep.ledger.add(account, Metric::UvaBytes, bytes);
+                }
+            }
+            Event::Blind { start, end } => sweep.expect(start, Call::Blind { end }),
+            Event::ThreadEnded { at, thread, heir } => sweep.expect(at, Call::ThreadEnded { thread, heir }),
+        }
+    }
 
-    pub fn advance(&mut self, _watermark: Time) {}
+    fn sample(&mut self, at: Time, site: Site, weight: Nanos, activity: Activity) {
+        let (running, starved) = match activity {
+            Activity::Running { starved } | Activity::Spinning { starved } => (weight, starved),
+            Activity::BlockedWorking | Activity::BlockedWaiting => (Nanos(0), Nanos(0)),
+        };
+        let weight = weight + starved;
+        let amounts = [(Metric::CpuTime, running), (Metric::CpuStarved, starved), (Metric::WallTime, weight)];
+        for (metric, time) in amounts {
+            self.sweep.ledger.add_time(Account::at(site), metric, time);
+        }
+        self.sweep.expect_sample(Sample { at, site, weight, activity });
+    }
 
-    pub fn outcome(&self, _now: Time, _open: &[Event]) -> Outcome {
-        Outcome::default()
+    /// Promises that every CPU-side event that begins before `watermark` has been pushed, and settles as
+    /// much of that time as the operations that are not `Done` allow.
+    pub fn advance(&mut self, watermark: Time) {
+        let Config { max_delay, max_backlog, .. } = self.sweep.config;
+        self.sweep.run(watermark, Patience { after: watermark - max_delay, max_backlog });
+        if self.sweep.overwhelmed_by_untold() {
+            let finished = self.awaited.extract_if(|_, slot| self.sweep.ops[*slot].stage == Stage::Finished);
+            finished.collect::<Vec<_>>().into_iter().for_each(|(_, slot)| self.sweep.done(slot));
+        }
+    }
+
+    /// The totals from the start of the run, with all that is pending settled as of `now`.
+    ///
+    /// `open` holds the `Ongoing` waits of calls that have not returned, and may hold their `Submit`s.
+    pub fn outcome(&self, now: Time, open: &[Event]) -> Outcome {
+        let mut copy = Self { sweep: self.sweep.clone(), awaited: FxHashMap::default() };
+        if open.iter().any(|event| matches!(event, Event::Ran { .. } | Event::Done { .. })) {
+            copy.awaited.clone_from(&self.awaited);
+        }
+        open.iter().for_each(|&event| copy.push(event));
+        copy.sweep.conclude(now)
+    }
+}
+
+fn bytes_metric(direction: Direction) -> Metric {
+    match direction {
+        Direction::HostToDevice => Metric::HToDBytes,
+        Direction::DeviceToHost => Metric::DToHBytes,
+        Direction::DeviceToDevice => Metric::DToDBytes,
+        Direction::HostToHost => Metric::HToHBytes,
     }
 }

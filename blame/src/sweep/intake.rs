@@ -1,0 +1,160 @@
+//! Files events for the sweep, and charges what needs no ordering.
+
+use super::Sweep;
+use crate::calendar::Dated;
+use crate::gap_samples::Sample;
+use crate::ops::{Op, OpSlot, Stage};
+use crate::{
+    Account, ContextId, DeviceId, MarkerId, Metric, OpId, Site, Stream, Target, ThreadId, Time, WaitKind,
+};
+
+#[derive(Clone, Copy)]
+pub(crate) enum Call {
+    Submit(OpSlot),
+    Record(MarkerId, Stream),
+    Follow(MarkerId, Stream),
+    Wait { exit: Time, site: Site, target: Target, kind: WaitKind },
+    Foreign { site: Site, device: DeviceId, end: Time },
+    Blind { end: Time },
+    ThreadEnded { thread: ThreadId, heir: Option<ThreadId> },
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct DatedCall {
+    at: Time,
+    pub call: Call,
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Part {
+    start: Time,
+    pub end: Time,
+    pub op: OpId,
+    pub slot: OpSlot,
+    pub context: ContextId,
+}
+
+macro_rules! dated {
+    ($($type:ty: |$item:ident| $at:expr, then $tie:ty = $key:expr;)*) => {$(
+        impl Dated for $type {
+            type Key = (Time, $tie);
+
+            fn at(&self) -> Time {
+                let $item = self;
+                $at
+            }
+
+            fn key(&self) -> Self::Key {
+                let $item = self;
+                ($at, $key)
+            }
+        }
+    )*};
+}
+
+// Ties are broken by content where possible, so that the order of arrival does not matter.
+dated! {
+    DatedCall: |call| call.at, then () = ();
+    Part: |part| part.start, then (OpId, ContextId) = (part.op, part.context);
+    Sample: |sample| sample.at, then Site = sample.site;
+}
+
+impl Sweep {
+    pub fn expect(&mut self, at: Time, call: Call) {
+        if at < self.now {
+            match call {
+                Call::ThreadEnded { .. } => {}
+                // By now its target may stand for later work, which the wait would seem to prove finished.
+                Call::Wait { exit, .. } if exit <= self.now => return self.doubts.late_events += 1,
+                _ => self.doubts.late_events += 1,
+            }
+        }
+        self.calls.push(DatedCall { at: self.reachable(at), call });
+    }
+
+    pub fn expect_op(&mut self, op: Op) -> OpSlot {
+        let at = op.at;
+        let slot = self.ops.insert(op);
+        self.expect(at, Call::Submit(slot));
+        slot
+    }
+
+    pub fn expect_sample(&mut self, sample: Sample) {
+        if sample.at < self.now {
+            // Moved forward, it would speak for a gap that it did not fall in.
+            self.doubts.late_events += 1;
+        } else {
+            self.samples.push(Sample { at: self.reachable(sample.at), ..sample });
+        }
+    }
+
+    pub fn expect_foreign(&mut self, site: Site, device: DeviceId, start: Time, end: Time) {
+        let account = Account::at(site).on(device);
+        self.ledger.add(account, Metric::GpuOps, 1);
+        if end < start {
+            self.doubts.untimed_ops += 1;
+            return;
+        }
+        self.ledger.add_time(account, Metric::GpuTime, end - start);
+        if start >= self.now {
+            return self.expect(start, Call::Foreign { site, device, end });
+        }
+        // No `Submit` held the sweep back for it. But a device is settled only up to its last change.
+        let settled = self.devices.get(device).totals.last;
+        self.doubts.late_events += u64::from(start < settled);
+        if end >= settled {
+            self.begin_foreign(site, device, start.max(settled), end);
+            self.react();
+        }
+    }
+
+    pub fn ran(&mut self, slot: OpSlot, start: Time, end: Time, context: Option<ContextId>) {
+        if end < start {
+            return;
+        }
+        let op = &mut self.ops[slot];
+        let mut account = op.account();
+        account.site.context = context.unwrap_or(op.site.context);
+        if op.on_device() {
+            self.ledger.add_time(account, Metric::GpuTime, end - start);
+            self.ledger.add(account, Metric::GpuOps, u64::from(context.is_some()));
+        }
+        op.timed = true;
+        op.itemised |= context.is_some();
+        if op.stage == Stage::Finished {
+            self.doubts.late_events += 1;
+            return;
+        }
+        // Nothing starts before it is submitted. Within the clocks' slack it keeps its length.
+        let skew = (op.at - start).min(self.config.clock_slack);
+        let (start, end) = (start.max(op.at), (end + skew).max(op.at));
+        (op.start, op.end) = (op.start.min(start), op.end.max(end));
+        op.open_parts = op.open_parts.saturating_add(1);
+        let (id, presumed) = (op.id, op.presumed);
+        self.doubts.late_events += u64::from(if presumed { end } else { start } < self.now);
+        let start = self.reachable(start);
+        self.parts.push(Part { start, end, op: id, slot, context: account.site.context });
+        if self.ops[slot].stage == Stage::Queued {
+            self.stop_presuming(slot);
+            self.lift_shadow(slot);
+            self.react();
+        }
+    }
+
+    pub fn done(&mut self, slot: OpSlot) {
+        let op = &mut self.ops[slot];
+        op.done = true;
+        self.doubts.untimed_ops += u64::from(!op.timed);
+        if op.on_device() && !op.itemised {
+            self.ledger.add(op.account(), Metric::GpuOps, 1);
+        }
+        match op.stage {
+            Stage::Vacant | Stage::Ahead => {}
+            Stage::Queued => self.done_while_queued(slot),
+            Stage::Finished => {
+                self.tally.finished_untold -= 1;
+                self.ops.remove(slot);
+            }
+        }
+    }
+}

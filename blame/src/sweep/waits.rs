@@ -1,0 +1,144 @@
+//! `cpu_idle` and `cpu_idle_cause`. Shares gather while a call lasts and are charged when it returns,
+//! since only then is it known whether some calls waited at all.
+
+use super::endings::Ending;
+use super::{Sweep, WatchId};
+use crate::order::{Reach, Seq, Token};
+use crate::split::Payee;
+use crate::{Account, Metric, Nanos, OpId, Remark, Site, Target, Time, WaitKind};
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Rule {
+    /// Waited until the work was finished, which its return proves.
+    Finished,
+    Throughout,
+    /// Waited if the work, leaving out `own`, finished in time.
+    Possible {
+        own: Option<Seq>,
+    },
+    FullQueue,
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Wait {
+    token: Token,
+    site: Site,
+    pub rule: Rule,
+}
+
+impl Sweep {
+    pub(super) fn begin_wait(&mut self, exit: Time, site: Site, target: Target, kind: WaitKind) {
+        let (id, token, sighted) = (self.watches.take(), self.token(), self.sighted());
+        let thread = self.threads.entry(site.thread).or_default();
+        thread.called(site, sighted, &mut self.pools);
+        if kind != WaitKind::Slot {
+            thread.waits_until(exit + self.config.clock_slack);
+        }
+        if let Some((overlapped, token)) = thread.last_wait.replace((id, token)) {
+            self.end_wait(overlapped, token);
+        }
+
+        let mut rule = match kind {
+            WaitKind::Finished => Rule::Finished,
+            WaitKind::Ongoing => Rule::Throughout,
+            WaitKind::Possible | WaitKind::Slot => Rule::Possible { own: None },
+        };
+        let cut = &mut self.watches[id].cut;
+        match target {
+            Target::Stream(stream) => self.order.gather_stream(stream, cut),
+            Target::Marker(marker) => self.order.gather_marker(marker, cut),
+            Target::GpuContext(context) => self.order.gather_context(context, cut),
+            Target::Op(op) => rule = self.gather_own(id, site, op, kind, rule),
+        }
+        self.start_watch(id, Some(Wait { token, site, rule }));
+        if self.estimates.is_some() && self.watches[id].surely_waiting() {
+            for index in 0..self.watches[id].cut.len() {
+                self.revive(self.watches[id].cut[index]);
+            }
+        }
+        self.schedule(exit, token, Ending::Wait(id));
+    }
+
+    /// Fills the cut of a call that waits on its own operation, and refines its rule.
+    fn gather_own(&mut self, id: WatchId, site: Site, op: OpId, kind: WaitKind, rule: Rule) -> Rule {
+        let last = self.threads.get(&site.thread).and_then(|thread| thread.last_op);
+        let Some((_, slot)) = last.filter(|&(last, _)| last == op) else {
+            return if rule == Rule::Finished { Rule::Throughout } else { rule };
+        };
+        let Some(op) = self.ops.queued(slot, op) else { return rule };
+        let cut = &mut self.watches[id].cut;
+        if kind != WaitKind::Slot {
+            self.order.gather(Reach::new(op.lane, op.seq, &op.needs), cut);
+            return if kind == WaitKind::Possible { Rule::Possible { own: Some(op.seq) } } else { rule };
+        }
+        self.order.gather(op.prerequisites(), cut);
+        if self.order.queued_in(op.stream.gpu_context) <= self.config.full_queue as usize {
+            return rule;
+        }
+        if cut.is_empty() {
+            // Other streams filled the queue.
+            self.order.gather_context(op.stream.gpu_context, cut);
+            cut.retain(|prefix| prefix.lane != op.lane);
+        }
+        Rule::FullQueue
+    }
+
+    pub(super) fn end_wait(&mut self, id: WatchId, token: Token) {
+        let Some(wait) = self.watches[id].wait.filter(|wait| wait.token == token) else { return };
+        if self.waited(id, wait.rule) {
+            self.close_shares(id, wait.rule);
+            let mut total = Nanos(0);
+            for &(payee, share) in &self.watches[id].split.shares {
+                let account = payee.unwrap_or(Account::at(wait.site).with(Remark::UnknownWork));
+                self.ledger.add_time(account, Metric::CpuIdleCause, share);
+                total += share;
+            }
+            self.ledger.add_time(Account::at(wait.site), Metric::CpuIdle, total);
+        }
+        if wait.rule == Rule::Finished && self.tally.uncertain > 0 {
+            for index in 0..self.watches[id].cut.len() {
+                self.prove(self.watches[id].cut[index]);
+            }
+        }
+        self.drop_watch(id);
+    }
+
+    fn waited(&self, id: WatchId, rule: Rule) -> bool {
+        let Rule::Possible { own } = rule else { return true };
+        let deadline = self.now + self.config.clock_slack;
+        let unfinished = self.watches[id].cut.iter().flat_map(|&prefix| self.order.ops_of(prefix));
+        unfinished
+            .map(|slot| &self.ops[slot])
+            .all(|op| Some(op.seq) == own || (op.timed && op.end <= deadline))
+    }
+
+    /// Leaves in the watch's shares exactly what the call is charged.
+    fn close_shares(&mut self, id: WatchId, rule: Rule) {
+        let watch = &mut self.watches[id];
+        if let Some(count) = watch.last_finish {
+            return watch.split.shares.truncate(count);
+        }
+        watch.split.flush(self.now);
+        let rest = watch.split.unclaimed;
+        if rest.0 == 0 {
+            return;
+        }
+        let last_share = if watch.cut.iter().any(|&prefix| self.order.unfinished(prefix)) {
+            (self.next_to_run(id), rest)
+        } else {
+            match rule {
+                // Work that no `Submit` explains ended in the meantime, and the call only afterwards.
+                Rule::Finished => (None, self.last_foreign_end - (self.now - rest)),
+                Rule::Throughout | Rule::FullQueue if rest > self.config.clock_slack => (None, rest),
+                _ => return,
+            }
+        };
+        self.watches[id].split.shares.push(last_share);
+    }
+
+    fn next_to_run(&self, id: WatchId) -> Payee {
+        let first_timed = |&prefix| self.order.ops_of(prefix).map(|slot| &self.ops[slot]).find(|op| op.timed);
+        let next = self.watches[id].cut.iter().filter_map(first_timed).min_by_key(|op| (op.start, op.id))?;
+        Some(next.account())
+    }
+}

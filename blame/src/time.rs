@@ -1,0 +1,64 @@
+//! Arithmetic on times. It saturates, because clocks disagree and records can be absurd.
+
+use std::ops::{Add, AddAssign, Sub};
+
+use crate::{Nanos, Time};
+
+impl Time {
+    pub(crate) const NEVER: Self = Self(u64::MAX);
+}
+
+macro_rules! saturating {
+    ($($trait:ident $method:ident $by:ident: $left:ident, $right:ident => $output:ident;)*) => {$(
+        impl $trait<$right> for $left {
+            type Output = $output;
+
+            fn $method(self, other: $right) -> $output {
+                $output(self.0.$by(other.0))
+            }
+        }
+    )*};
+}
+
+saturating! {
+    Add add saturating_add: Time, Nanos => Time;
+    Add add saturating_add: Nanos, Nanos => Nanos;
+    Sub sub saturating_sub: Time, Time => Nanos;
+    Sub sub saturating_sub: Time, Nanos => Time;
+    Sub sub saturating_sub: Nanos, Nanos => Nanos;
+}
+
+impl AddAssign for Nanos {
+    fn add_assign(&mut self, other: Self) {
+        *self = *self + other;
+    }
+}
+
+/// The union of the `Blind` intervals that have begun.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Blindness {
+    earlier: Nanos,
+    start: Time,
+    end: Time,
+}
+
+impl Blindness {
+    /// Intervals are added in order of their start.
+    pub fn add(&mut self, start: Time, end: Time) {
+        *self = Self { earlier: self.before(start), start, end: end.max(self.end).max(start) };
+    }
+
+    pub fn covers(&self, now: Time) -> bool {
+        now < self.end
+    }
+
+    /// All the blind time so far.
+    pub fn before(&self, now: Time) -> Nanos {
+        self.earlier + (now.min(self.end) - self.start)
+    }
+
+    /// A clock that stands still while nothing is recorded.
+    pub fn sighted(&self, now: Time) -> Time {
+        now - self.before(now)
+    }
+}
