@@ -75,12 +75,13 @@ impl Sweep {
         if !op.on_device() {
             self.host_functions.insert((lane, op.seq));
         } else if op.needs.is_some() || !self.host_functions.is_empty() {
-            op.entangled = op.prerequisites().prefixes().any(|prefix| {
+            let entangled = op.prerequisites().prefixes().any(|prefix| {
                 let range = (prefix.lane, Seq::default())..=(prefix.lane, prefix.through);
                 self.order.unfinished(prefix)
                     && (self.order[prefix.lane].stream.device != device
                         || self.host_functions.range(range).next().is_some())
             });
+            op.entangled = entangled;
         }
 
         self.tally.queued += 1;
