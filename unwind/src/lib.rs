@@ -1,1 +1,33 @@
-//! unwind
+//! Native stack capture inside a running process.
+//!
+//! [`Modules`] follows what the loader has mapped. [`Unwinder`] walks a stack from a [`Start`] and is
+//! async-signal-safe. [`RememberedStacks`] recognises a stack that it has seen before without walking it.
+//! `docs/stacks.md` has the method and its limits.
+
+mod bounds;
+mod cursor;
+mod dwarf;
+mod frame;
+mod memory;
+mod modules;
+mod remembered;
+mod shapes;
+mod tables;
+mod trie;
+mod unwinder;
+mod walk;
+
+#[cfg(target_arch = "x86_64")]
+#[path = "x86_64/mod.rs"]
+mod arch;
+
+pub use arch::{Start, on_stack};
+pub use bounds::StackBounds;
+pub use frame::{Frame, MAX_FRAMES, ModuleId, Place, Stack};
+pub use memory::guarded_reads_work;
+pub use modules::{ForkHold, ModuleInfo, Modules};
+pub use remembered::RememberedStacks;
+pub use unwinder::Unwinder;
+
+/// Bytes of stack to give [`on_stack`] for work that calls [`Unwinder::unwind`], optimised or not.
+pub const UNWIND_STACK_SIZE: usize = 128 << 10;

@@ -1,0 +1,93 @@
+//! Reads of this process's memory that cannot fault.
+
+use std::ops::Range;
+
+/// No larger than any page, so a block is readable either whole or not at all.
+const BLOCK_SIZE: usize = 4096;
+
+pub(crate) type Block = [u8; BLOCK_SIZE];
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum ReadError {
+    Unmapped,
+    /// A sandbox refuses the system call, so nothing is known about the address.
+    Forbidden,
+}
+
+/// Has the kernel copy the bytes at `address`. Leaves `errno` as it was.
+pub(crate) fn read_guarded(address: u64, into: &mut [u8]) -> Result<(), ReadError> {
+    let local = libc::iovec { iov_base: into.as_mut_ptr().cast(), iov_len: into.len() };
+    let remote = libc::iovec { iov_base: address as *mut _, iov_len: into.len() };
+    // SAFETY: the kernel writes only to `into`, and checks the other range. errno is this thread's own.
+    let (copied, error) = unsafe {
+        let errno = libc::__errno_location();
+        let saved = errno.read();
+        // The process id stops naming any memory once the main thread has exited.
+        let thread = libc::syscall(libc::SYS_gettid);
+        let copied =
+            libc::syscall(libc::SYS_process_vm_readv, thread, &local, 1usize, &remote, 1usize, 0usize);
+        (copied, errno.replace(saved))
+    };
+    match copied {
+        -1 if error != libc::EFAULT => Err(ReadError::Forbidden),
+        _ if copied as usize == into.len() => Ok(()),
+        _ => Err(ReadError::Unmapped),
+    }
+}
+
+/// False where a sandbox forbids `process_vm_readv`. Stacks of blocked threads and of coroutines then end at
+/// their first frame.
+pub fn guarded_reads_work() -> bool {
+    static PROBE: u8 = 1;
+    read_guarded(&raw const PROBE as u64, &mut [0]).is_ok()
+}
+
+/// Reads a trusted range directly, and everything else through the kernel, a block at a time.
+pub(crate) struct Memory<'a> {
+    trusted: Range<u64>,
+    block: &'a mut Block,
+    block_address: Option<u64>,
+}
+
+impl<'a> Memory<'a> {
+    /// # Safety
+    /// `trusted` must stay readable for as long as the result is used.
+    pub unsafe fn new(trusted: Range<u64>, block: &'a mut Block) -> Self {
+        Self { trusted, block, block_address: None }
+    }
+
+    pub fn guarded(block: &'a mut Block) -> Self {
+        Self { trusted: 0..0, block, block_address: None }
+    }
+
+    pub fn trusts_nothing(&self) -> bool {
+        self.trusted.is_empty()
+    }
+
+    pub fn trusts(&self, address: u64) -> bool {
+        address >= self.trusted.start && address.saturating_add(8) <= self.trusted.end
+    }
+
+    pub fn word(&mut self, address: u64) -> Option<u64> {
+        if self.trusts(address) {
+            // SAFETY: `new`'s caller vouched for the range.
+            return Some(unsafe { (address as *const u64).read_unaligned() });
+        }
+        self.bytes(address).map(u64::from_ne_bytes)
+    }
+
+    pub fn bytes<const N: usize>(&mut self, address: u64) -> Option<[u8; N]> {
+        let mut bytes = [0; N];
+        let offset = address as usize % BLOCK_SIZE;
+        if offset + N > BLOCK_SIZE {
+            return read_guarded(address, &mut bytes).ok().map(|()| bytes);
+        }
+        let block_address = address - offset as u64;
+        if self.block_address != Some(block_address) {
+            self.block_address = None;
+            read_guarded(block_address, self.block).ok()?;
+            self.block_address = Some(block_address);
+        }
+        self.block.get(offset..)?.first_chunk().copied()
+    }
+}

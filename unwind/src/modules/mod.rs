@@ -1,0 +1,177 @@
+//! The table of loaded code, readable from signal handlers while it changes.
+
+mod bytes;
+mod file;
+mod loader;
+mod loader_lock;
+mod module;
+mod published;
+
+pub(crate) use bytes::Bytes;
+pub(crate) use module::{Module, Role};
+
+use crate::frame::{Frame, ModuleId};
+use crate::shapes::Shapes;
+use file::Paths;
+use loader::{Changes, Loader};
+use loader_lock::LoaderLock;
+use published::{Pinned, Published};
+use rustc_hash::FxHashMap;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+/// What is needed to find a module's file later, and to know that it is the same build.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct ModuleInfo {
+    /// Absolute and free of symbolic links, or `[vdso]`.
+    pub path: Vec<u8>,
+    /// Empty if the file has none.
+    pub build_id: Vec<u8>,
+    /// Zero, like `modified_ns`, if the file was gone or replaced by the time that it was first seen.
+    pub size: u64,
+    pub modified_ns: u64,
+}
+
+/// The modules at one moment, in order of address.
+#[derive(Default)]
+pub(crate) struct Snapshot(Vec<Arc<Module>>);
+
+impl Snapshot {
+    pub fn module_at(&self, address: u64) -> Option<&Module> {
+        self.shared_module_at(address).map(Arc::as_ref)
+    }
+
+    fn shared_module_at(&self, address: u64) -> Option<&Arc<Module>> {
+        let module = self.0.get(self.0.partition_point(|module| module.code.end <= address))?;
+        module.code.contains(&address).then_some(module)
+    }
+}
+
+/// Counts snapshots in its low half, and in its high half those that lost a module.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub(crate) struct Version(u64);
+
+impl Version {
+    const UNLOAD: u64 = 1 << 32;
+
+    pub fn has_unloads_since(self, earlier: Self) -> bool {
+        self.0 / Self::UNLOAD != earlier.0 / Self::UNLOAD
+    }
+}
+
+/// Every file seen so far.
+#[derive(Default)]
+struct Files {
+    infos: Vec<Arc<ModuleInfo>>,
+    ids: FxHashMap<(Arc<ModuleInfo>, u64), ModuleId>,
+}
+
+impl Files {
+    /// `digest` tells apart files that are gone, and so may have nothing else to go by.
+    fn identify(&mut self, info: ModuleInfo, digest: u64) -> Option<ModuleId> {
+        let key = (Arc::new(info), digest);
+        if !self.ids.contains_key(&key) && self.infos.len() < Frame::MAX_MODULES {
+            self.ids.insert(key.clone(), ModuleId(self.infos.len() as u32));
+            self.infos.push(key.0.clone());
+        }
+        self.ids.get(&key).copied()
+    }
+}
+
+#[derive(Default)]
+struct Writer {
+    files: Files,
+    loader_lock: LoaderLock,
+    /// The loader's counters as of the current snapshot.
+    seen: Option<Changes>,
+}
+
+/// The code that this process has loaded. It is empty until the first [`refresh`](Self::refresh).
+pub struct Modules {
+    hide: u64,
+    snapshots: Published<Snapshot>,
+    version: AtomicU64,
+    shapes: Shapes,
+    writer: Mutex<Writer>,
+}
+
+/// Keeps refreshes out while it lives, so that a child inherits neither our lock nor the loader's from one.
+pub struct ForkHold<'a> {
+    _writer: MutexGuard<'a, Writer>,
+}
+
+impl Modules {
+    /// Frames of the module whose code contains `hide` are left out of every stack. Zero hides none.
+    pub fn new(hide: usize) -> Self {
+        Self {
+            hide: hide as u64,
+            snapshots: Published::new(),
+            version: AtomicU64::new(0),
+            shapes: Shapes::new(),
+            writer: Mutex::default(),
+        }
+    }
+
+    /// Catches up with the loader. Locks and allocates, and briefly opens files if there are new ones.
+    ///
+    /// Does nothing if another thread keeps the loader's list locked for long. The next call makes up for it.
+    pub fn refresh(&self) {
+        let Writer { files, loader_lock, seen } = &mut *self.writer();
+        loader_lock.with(|loader| {
+            if *seen != Some(loader.changes()) && self.publish(loader, files) {
+                *seen = Some(loader.changes());
+            }
+        });
+    }
+
+    fn publish(&self, loader: &Loader, files: &mut Files) -> bool {
+        let old = self.snapshot();
+        let mut paths = Paths::default();
+        let (mut modules, mut kept) = (Vec::with_capacity(old.0.len() + 1), 0);
+        for object in loader.objects() {
+            let Some(code) = object.code() else { continue };
+            if let Some(module) = old.shared_module_at(code.start).filter(|module| module.is(&object)) {
+                modules.push(module.clone());
+                kept += 1;
+            } else {
+                modules.extend(Module::new(&object, self.hide, &mut paths, files).map(Arc::new));
+            }
+        }
+        modules.sort_unstable_by_key(|module| module.code.start);
+        let step = if kept < old.0.len() { Version::UNLOAD + 1 } else { 1 };
+        drop(old);
+        // SAFETY: `files` is borrowed from the writer's lock, so no other thread is publishing.
+        let published = unsafe { self.snapshots.publish(Snapshot(modules)) };
+        if published {
+            self.version.fetch_add(step, Ordering::Release);
+        }
+        published
+    }
+
+    /// Works after the module is unloaded too. Locks.
+    pub fn info(&self, module: ModuleId) -> Option<ModuleInfo> {
+        self.writer().files.infos.get(module.0 as usize).map(|info| ModuleInfo::clone(info))
+    }
+
+    /// Take this before `fork`, and drop it in both parent and child.
+    pub fn hold_for_fork(&self) -> ForkHold<'_> {
+        ForkHold { _writer: self.writer() }
+    }
+
+    fn writer(&self) -> MutexGuard<'_, Writer> {
+        self.writer.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub(crate) fn snapshot(&self) -> Pinned<'_, Snapshot> {
+        self.snapshots.pin()
+    }
+
+    #[inline]
+    pub(crate) fn version(&self) -> Version {
+        Version(self.version.load(Ordering::Acquire))
+    }
+
+    pub(crate) fn shapes(&self) -> &Shapes {
+        &self.shapes
+    }
+}

@@ -1,0 +1,27 @@
+//! Everything that depends on the processor.
+
+mod prologue;
+mod start;
+mod step;
+mod switch;
+
+pub(crate) use prologue::{MAX_SLACK, frame_size};
+pub use start::Start;
+pub(crate) use step::{Framehop, FramehopCache, shape_of, step_with_framehop, step_without_tables};
+pub use switch::on_stack;
+
+use gimli::{Register, X86_64};
+
+/// The sixteen general registers and the program counter, in DWARF's numbering.
+pub(crate) const REGISTER_COUNT: usize = 17;
+pub(crate) const PC: Register = X86_64::RA;
+pub(crate) const SP: Register = X86_64::RSP;
+pub(crate) const FP: Register = X86_64::RBP;
+pub(crate) const CALLEE_SAVED: [Register; 6] =
+    [X86_64::RBX, FP, X86_64::R12, X86_64::R13, X86_64::R14, X86_64::R15];
+
+/// A signal frame has 17 rules, and a function with Windows' calling convention 19.
+pub(crate) const MAX_RULES: usize = 24;
+pub(crate) const STACK_ALIGNMENT: u64 = 16;
+/// The length of the loader's `_start` and `_dl_start_user`, rounded up.
+pub(crate) const LOADER_ENTRY_SIZE: u64 = 80;
