@@ -1,0 +1,10 @@
+//! The engine, through its public interface.
+
+mod examples;
+mod laws;
+mod memory;
+mod provisional;
+mod replay;
+mod sampling;
+mod support;
+mod waits;
