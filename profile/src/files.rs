@@ -4,9 +4,10 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use crate::container::{self, ReadError};
-use crate::{Process, Threads};
+use crate::{Ending, Process, Threads};
 
 const PROCESS_EXTENSION: &str = "process";
+const ENDING_EXTENSION: &str = "ending";
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct ProcessFiles {
@@ -27,12 +28,29 @@ impl ProcessFiles {
         (path.extension()? == PROCESS_EXTENSION).then(|| Self { stem: path.with_extension("") })
     }
 
+    /// The job whose ending this file records, if it does.
+    pub fn of_ending_file(path: &Path) -> Option<Self> {
+        (path.extension()? == ENDING_EXTENSION).then(|| Self { stem: path.with_extension("") })
+    }
+
+    pub fn started_unix_ns(&self) -> Option<u64> {
+        self.stem.file_name()?.to_str()?.rsplit('-').next()?.parse().ok()
+    }
+
     pub fn save_thread(&self, number: u32, threads: &Threads) -> io::Result<()> {
         container::save(&self.thread_path(number), threads)
     }
 
     pub fn save_process(&self, process: &Process) -> io::Result<()> {
         container::save(&self.process_path(), process)
+    }
+
+    pub fn save_ending(&self, ending: &Ending) -> io::Result<()> {
+        container::save(&self.ending_path(), ending)
+    }
+
+    pub fn load_ending(&self) -> Result<Ending, ReadError> {
+        container::load(&self.ending_path())
     }
 
     pub fn load_thread(&self, number: u32) -> Result<Threads, ReadError> {
@@ -53,6 +71,10 @@ impl ProcessFiles {
 
     pub fn thread_path(&self, number: u32) -> PathBuf {
         self.path(&format!("{number}.thread"))
+    }
+
+    pub fn ending_path(&self) -> PathBuf {
+        self.path(ENDING_EXTENSION)
     }
 
     pub fn trace_path(&self) -> PathBuf {

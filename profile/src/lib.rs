@@ -2,6 +2,7 @@
 #![forbid(unsafe_code)]
 
 pub mod container;
+mod ending;
 mod files;
 pub mod limits;
 mod process;
@@ -9,6 +10,7 @@ mod settings;
 mod threads;
 mod tree;
 
+pub use ending::*;
 pub use files::*;
 pub use process::*;
 pub use settings::*;

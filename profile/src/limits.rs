@@ -10,6 +10,8 @@ pub const FILE_BYTES: u64 = 256 << 20;
 pub const DEPTH: u32 = 100_000;
 /// Entries in a list of frames, nodes or rows.
 pub const LONG_LIST: usize = 1 << 24;
+/// Contexts in a merged run. Once it is past this, further files are left out.
+pub const RUN_CONTEXTS: usize = 1 << 24;
 /// Entries in any other list.
 pub const SHORT_LIST: usize = 1 << 16;
 

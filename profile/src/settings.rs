@@ -17,7 +17,7 @@ pub mod variable {
     pub const TRACE: &str = "WHYIDLE_TRACE";
 }
 
-pub const DEFAULT_OUTPUT: &str = "whyidle-out";
+const DEFAULT_OUTPUT: &str = "whyidle-out";
 const DEFAULT_RATE_HZ: u32 = 250;
 
 #[derive(Clone, Debug, PartialEq, Eq)]

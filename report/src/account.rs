@@ -1,0 +1,148 @@
+//! A report's account of its own quality. It has nothing to say when all is well.
+
+use rustc_hash::{FxHashMap, FxHashSet};
+use whyidle_blame::Metric;
+use whyidle_profile::{State, quality};
+
+use crate::Profile;
+use crate::charges::Amount;
+use crate::contexts::OWN_TIME;
+use crate::label::{Origin, file_name};
+use crate::merge::ProcessInfo;
+use crate::text::units::{count, percent, seconds};
+
+/// A few partial stacks or late events come with any run, and change no answer.
+const NEGLIGIBLE: f64 = 0.01;
+/// The share of a run that whyidle's own time may take without a mention.
+const ORDINARY_COST: f64 = 0.05;
+/// Starting up costs about this much, which is a large share of a short run and no news.
+const STARTING_COST: Amount = Amount(50_000_000);
+
+/// Whether every process was followed to its end, and every file could be read.
+pub fn is_complete(profile: &Profile) -> bool {
+    let facts = &profile.facts;
+    facts.left_out.is_empty()
+        && facts.processes.iter().all(|process| process.state != State::Running)
+        && facts.endings.iter().all(|ending| ending.signal.is_none())
+}
+
+/// What is missing from the profile, or was not measured.
+pub fn notices(profile: &Profile) -> Vec<String> {
+    let mut notices = unfinished(profile);
+    notices.extend(profile.facts.left_out.iter().cloned());
+    notices.extend(profile.facts.notices.iter().cloned());
+    notices.extend(unfollowed(profile));
+    for device in profile.devices.iter().filter(|device| device.processes > 1) {
+        notices.push(format!(
+            "{} processes share GPU {}. Each saw only its own work and their times are added, so the GPU \
+             may have been busy for one while it counts as idle for another.",
+            device.processes, device.device
+        ));
+    }
+    notices.extend(profile.naming_problems.iter().cloned());
+    notices
+}
+
+fn unfinished(profile: &Profile) -> Vec<String> {
+    let facts = &profile.facts;
+    let endings: FxHashMap<_, _> =
+        facts.endings.iter().map(|ending| ((&ending.host, ending.pid), ending)).collect();
+    let signals: FxHashSet<_> = facts.endings.iter().filter_map(|ending| ending.signal.as_ref()).collect();
+    let mut notices: Vec<_> = (signals.into_iter())
+        .map(|signal| format!("The job was cut short by {signal}. The profile goes up to its last save."))
+        .collect();
+    let mut unexplained = Vec::new();
+    for process in facts.processes.iter().filter(|process| process.state == State::Running) {
+        match endings.get(&(&process.host, process.pid)) {
+            Some(ending) if ending.signal.is_some() => {}
+            Some(_) => notices.push(format!(
+                "The profile of {} was cut short: it ended without a last save, and is covered for {}.",
+                name(process),
+                seconds(Amount(process.elapsed_ns))
+            )),
+            None => unexplained.push(process),
+        }
+    }
+    if let [first, others @ ..] = &unexplained[..] {
+        let subject = match others.len() {
+            0 => format!("{} is still running or was", name(first)),
+            others => format!("{} and {others} more are still running or were", name(first)),
+        };
+        notices.push(format!("{subject} cut short. The profile goes up to the last save."));
+    }
+    notices
+}
+
+/// A process that ran another program, which left no profile.
+fn unfollowed(profile: &Profile) -> Option<String> {
+    let processes = &profile.facts.processes;
+    let last: FxHashMap<_, _> =
+        processes.iter().map(|process| ((&process.host, process.pid), process)).collect();
+    let replaced = last.into_values().filter(|process| process.state == State::Replaced);
+    let first = replaced.min_by_key(|process| process.started_unix_ns)?;
+    Some(format!(
+        "{} ran another program that left no profile. Nothing can be injected into one that is static or \
+         setuid, or that is given an environment without LD_PRELOAD.",
+        name(first)
+    ))
+}
+
+fn name(process: &ProcessInfo) -> String {
+    format!("{} (pid {})", file_name(&process.program), process.pid)
+}
+
+/// The counters of quality that are worth a sentence.
+pub fn doubts(profile: &Profile) -> Vec<String> {
+    let get = |key| profile.quality(key);
+    let (samples, calls, ops) = (get(quality::SAMPLES), get(quality::CALLS), profile.total(Metric::GpuOps));
+    let counters = [
+        (quality::LOST_SAMPLES, None, "Samples lost, so that shares are less exact"),
+        (quality::LOST_CALLS, None, "CUDA calls lost, so that counts and bytes are too low"),
+        (quality::PARTIAL_SAMPLE_STACKS, Some(samples), "Samples with a partial stack"),
+        (quality::PARTIAL_CALL_STACKS, Some(calls), "CUDA calls with a partial stack"),
+        (quality::UNATTRIBUTED_RECORDS, None, "GPU operations from no known call, shown as [unattributed]"),
+        (quality::UNTIMED_OPS, None, "GPU operations that could not be timed"),
+        (quality::LATE_EVENTS, Some(samples + calls + ops), "Events that came too late to be placed exactly"),
+        (quality::INTERNAL_ERRORS, None, "Errors within whyidle, which may have left gaps"),
+    ];
+    let mut doubts = Vec::new();
+    for (key, among, meaning) in counters.into_iter().filter(|(key, ..)| get(key) > Amount(0)) {
+        match among.filter(|&among| among >= get(key)).map(|among| get(key).share_of(among)) {
+            Some(share) if share < NEGLIGIBLE => {}
+            Some(share) => doubts.push(format!("{meaning}: {} ({}).", count(get(key)), percent(share))),
+            None => doubts.push(format!("{meaning}: {}.", count(get(key)))),
+        }
+    }
+    if get(quality::PROVISIONAL_OPS) > Amount(0) {
+        doubts.push(format!(
+            "GPU operations not yet timed at the last save: {}. Their {} of GPU time is provisional.",
+            count(get(quality::PROVISIONAL_OPS)),
+            seconds(get(quality::PROVISIONAL_NS))
+        ));
+    }
+    doubts.extend(own_cost(profile));
+    doubts.extend(lack_of_lines(profile));
+    doubts
+}
+
+fn own_cost(profile: &Profile) -> Option<String> {
+    let sites = profile.sites(Metric::WallTime).into_iter();
+    let own = sites.filter(|(site, _)| &*profile.contexts.label(site.frame).name == OWN_TIME);
+    let (within, beside) = (own.map(|(_, amount)| amount).sum(), profile.quality(quality::COLLECTOR_CPU_NS));
+    let lifetimes = profile.facts.processes.iter().map(|process| Amount(process.elapsed_ns)).sum();
+    let cost: Amount = within + beside;
+    (cost > STARTING_COST && cost.share_of(lifetimes) > ORDINARY_COST).then(|| {
+        let (within, beside) = (seconds(within), seconds(beside));
+        format!(
+            "whyidle itself took {within} in the program's threads, and {beside} of CPU time beside them."
+        )
+    })
+}
+
+fn lack_of_lines(profile: &Profile) -> Option<String> {
+    let (top, _) = *profile.sites(profile.main_metric()).first()?;
+    let label = profile.contexts.label(top.frame);
+    let lacks = label.origin() >= Some(Origin::UserAddress) && label.file.is_none();
+    (lacks && profile.naming_problems.is_empty())
+        .then(|| "The program has no line numbers. Build it with -g, which does not slow it down.".to_owned())
+}

@@ -1,0 +1,140 @@
+//! Names for addresses. They are kept in the run directory, which then reads without the binaries.
+
+mod binary;
+mod demangle;
+mod lookup;
+
+use std::collections::BTreeMap;
+use std::io::ErrorKind;
+use std::path::{Path, PathBuf};
+
+use rayon::prelude::*;
+use rustc_hash::FxHashMap;
+use serde::{Deserialize, Serialize};
+use whyidle_profile::container::{self, ReadError};
+use whyidle_profile::{Frame, Module, Tree, limits};
+
+pub use demangle::demangle;
+
+const FILE_NAME: &str = "names";
+/// The longest chain of inlined functions that is followed.
+const MAX_INLINED: usize = 128;
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Location {
+    pub function: String,
+    pub file: Option<String>,
+    pub line: Option<u32>,
+}
+
+/// For each address: its function, then those inlined there. Empty if the binary has no name for it.
+type Table = BTreeMap<u64, Vec<Location>>;
+
+#[derive(Default, Serialize, Deserialize)]
+struct NamesFile {
+    #[serde(deserialize_with = "limits::short_list")]
+    modules: Vec<ModuleNames>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct ModuleNames {
+    module: Module,
+    addresses: Table,
+}
+
+#[derive(Debug, Default)]
+pub struct Names {
+    tables: FxHashMap<Module, Table>,
+    /// A sentence for each thing that kept names from being found.
+    pub problems: Vec<String>,
+}
+
+impl Names {
+    /// Names every address in the tree, looking in the binaries only for those that the run does not hold.
+    /// With `debug_directories`, those that it holds without a line are looked up again.
+    pub fn resolve(tree: &Tree, run_directory: &Path, debug_directories: &[PathBuf]) -> Names {
+        let path = run_directory.join(FILE_NAME);
+        let mut names = Names::load(&path);
+        let wanted = names.wanted(tree, !debug_directories.is_empty());
+        let found: Vec<_> = (wanted.par_iter())
+            .map(|(module, addresses)| lookup::resolve(module, addresses, debug_directories))
+            .collect();
+        let mut learnt = false;
+        for ((module, addresses), found) in wanted.into_iter().zip(found) {
+            let table = names.tables.entry(module.clone()).or_default();
+            match found {
+                Ok(found) => {
+                    // A binary that has been stripped since must not take away what is known.
+                    for (address, locations) in found {
+                        if !locations.is_empty() || !table.contains_key(&address) {
+                            learnt = true;
+                            table.insert(address, locations);
+                        }
+                    }
+                }
+                Err(_) if addresses.iter().all(|address| table.contains_key(address)) => {}
+                Err(why) => {
+                    let path = String::from_utf8_lossy(&module.path);
+                    names
+                        .problems
+                        .push(format!("Frames in {path} are shown as addresses, because it {why}."));
+                }
+            }
+        }
+        if learnt {
+            // A run that cannot be written to is still worth reading.
+            let _ = container::save(&path, &names.to_file());
+        }
+        names
+    }
+
+    pub fn at(&self, module: &Module, address: u64) -> &[Location] {
+        let locations = self.tables.get(module).and_then(|table| table.get(&address));
+        locations.map_or(&[], |locations| &locations[..locations.len().min(MAX_INLINED)])
+    }
+
+    pub fn locations_in(&self, module: &Module) -> impl Iterator<Item = &Location> {
+        self.tables.get(module).into_iter().flat_map(Table::values).flatten()
+    }
+
+    fn load(path: &Path) -> Names {
+        let mut names = Names::default();
+        match container::load::<NamesFile>(path) {
+            Ok(file) => names.tables.extend(file.modules.into_iter().map(|m| (m.module, m.addresses))),
+            Err(ReadError::Io(error)) if error.kind() == ErrorKind::NotFound => {}
+            Err(error) => {
+                names.problems.push(format!("The file `{FILE_NAME}` was not used because {error}."))
+            }
+        }
+        names
+    }
+
+    fn to_file(&self) -> NamesFile {
+        let entry = |(module, table): (&Module, &Table)| ModuleNames {
+            module: module.clone(),
+            addresses: table.clone(),
+        };
+        NamesFile { modules: self.tables.iter().map(entry).collect() }
+    }
+
+    /// The addresses to look up in each module, in order.
+    fn wanted<'a>(&self, tree: &'a Tree, retry: bool) -> Vec<(&'a Module, Vec<u64>)> {
+        let tables: Vec<_> = tree.modules().iter().map(|module| self.tables.get(module)).collect();
+        let mut wanted: Vec<_> = tree.modules().iter().map(|module| (module, Vec::new())).collect();
+        for frame in tree.frames() {
+            let &Frame::Native { module, address } = frame else { continue };
+            let known = tables[module as usize].and_then(|table| table.get(&address));
+            if known.is_none_or(|locations| retry && locations.iter().all(|at| at.file.is_none())) {
+                wanted[module as usize].1.push(address);
+            }
+        }
+        wanted.retain(|(module, addresses)| !addresses.is_empty() && is_file(module));
+        wanted.iter_mut().for_each(|(_, addresses)| addresses.sort_unstable());
+        wanted
+    }
+}
+
+/// The vdso is a module that no file holds.
+fn is_file(module: &Module) -> bool {
+    !module.path.starts_with(b"[") && !module.path.starts_with(b"linux-vdso")
+}

@@ -1,0 +1,91 @@
+//! The tables of kernels, streams and transfers.
+
+use std::io;
+
+use whyidle_blame::Metric;
+use whyidle_profile::OTHER_STREAMS;
+
+use super::Page;
+use super::grid::Column::{self, Detail, Function, Number, Place};
+use super::grid::Tone;
+use super::names::place;
+use super::units::{bandwidth, bytes, count, percent, seconds};
+use crate::charges::Amount;
+use crate::tables::{self, Work};
+
+const DEFAULT_ROWS: usize = 30;
+
+impl Page<'_> {
+    pub(super) fn kernels(&mut self) -> io::Result<()> {
+        let profile = self.profile;
+        let total = profile.total(Metric::GpuTime);
+        let rows = tables::kernels(profile).into_iter().map(|(kernel, work)| {
+            let Work { gpu_ops, gpu_time, cpu_idle_cause, .. } = work;
+            let mean = gpu_time.0.checked_div(gpu_ops.0).map(Amount).map(seconds).unwrap_or_default();
+            let (share, name) =
+                (percent(gpu_time.share_of(total)), profile.contexts.label(kernel).name.to_string());
+            vec![seconds(gpu_time), share, count(gpu_ops), mean, seconds(cpu_idle_cause), name]
+        });
+        let titles = ["GPU time", "share", "launches", "mean", "CPU waited", "kernel"];
+        self.table("Kernels", &[Number, Number, Number, Number, Number, Function], &titles, rows)
+    }
+
+    pub(super) fn streams(&mut self) -> io::Result<()> {
+        let rows = tables::streams(self.profile).into_iter().map(|((device, stream), work)| {
+            let stream = match stream {
+                0 => "0 (default)".to_owned(),
+                OTHER_STREAMS => "all others".to_owned(),
+                number => number.to_string(),
+            };
+            let (time, waited) = (seconds(work.gpu_time), seconds(work.cpu_idle_cause));
+            vec![device.to_string(), stream, time, count(work.gpu_ops), bytes(work.bytes), waited]
+        });
+        let titles = ["GPU", "stream", "GPU time", "operations", "copied", "CPU waited"];
+        self.table("Streams", &[Number; 6], &titles, rows)
+    }
+
+    pub(super) fn transfers(&mut self) -> io::Result<()> {
+        let (contexts, base) = (&self.profile.contexts, self.style.base.as_deref());
+        let rows = tables::transfers(self.profile).into_iter().map(|(site, work)| {
+            let kind = site.operation.or(site.call).map_or("", |id| &contexts.label(id).name);
+            // A graph's time is not that of its copies alone.
+            let timed = work.gpu_time > Amount(0) && kind.starts_with("memcpy");
+            let rate = if timed { bandwidth(work.bytes, work.gpu_time) } else { String::new() };
+            let frame = contexts.label(site.frame);
+            let numbers = [
+                bytes(work.bytes),
+                count(work.gpu_ops),
+                seconds(work.gpu_time),
+                rate,
+                seconds(work.cpu_idle_cause),
+            ];
+            numbers.into_iter().chain([kind.to_owned(), frame.name.to_string(), place(frame, base)]).collect()
+        });
+        let titles = ["bytes", "copies", "GPU time", "rate", "CPU waited", "kind", "from"];
+        self.table(
+            "Transfers",
+            &[Number, Number, Number, Number, Number, Detail, Function, Place],
+            &titles,
+            rows,
+        )
+    }
+
+    fn table(
+        &mut self,
+        title: &str,
+        columns: &[Column],
+        titles: &[&str],
+        rows: impl ExactSizeIterator<Item = Vec<String>>,
+    ) -> io::Result<()> {
+        let (all, shown) = (rows.len(), self.style.rows.unwrap_or(DEFAULT_ROWS));
+        if all == 0 {
+            return self.heading(title, "none");
+        }
+        self.heading(title, "")?;
+        self.grid(columns, titles, rows.take(shown).collect())?;
+        if all > shown {
+            self.line(&[(Tone::Faint, &format!("  ({} more; --rows {all} shows them all)", all - shown))])?;
+        }
+        Ok(())
+    }
+}

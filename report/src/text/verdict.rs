@@ -1,0 +1,188 @@
+//! The first screen: how busy each GPU was, and who is to blame for the waiting on either side.
+
+use std::io;
+
+use whyidle_blame::Metric;
+use whyidle_profile::GpuClock;
+
+use super::Page;
+use super::grid::{Column, Tone};
+use super::names::{fit_start, place};
+use super::units::{count, percent, seconds};
+use crate::charges::{Amount, tally};
+use crate::contexts::Site;
+use crate::devices::Device;
+use crate::label::{LabelId, file_name};
+
+const BAR_WIDTH: usize = 24;
+/// A row below this share is left to the last line of its list, unless rows are asked for by number.
+const NEGLIGIBLE: f64 = 0.005;
+/// The share of the time ready to run that must go without a core before it is shown.
+const NOTABLE_STARVATION: f64 = 0.1;
+
+struct Section {
+    metric: Metric,
+    title: &'static str,
+    /// Said when the metric is zero; without it the section is left out.
+    otherwise: Option<&'static str>,
+    /// Whether rows are operations, each with the line that submitted it, rather than lines.
+    of_operations: bool,
+}
+
+impl Section {
+    const fn of_lines(metric: Metric, title: &'static str) -> Section {
+        Section { metric, title, otherwise: None, of_operations: false }
+    }
+}
+
+const GPU_IDLE: Section = Section {
+    otherwise: Some("No idle time was found between the GPU's first operation and its last."),
+    ..Section::of_lines(Metric::GpuIdleCause, "What kept the GPU idle")
+};
+const UPSTREAM: Section =
+    Section::of_lines(Metric::GpuIdleUpstream, "What other threads did while that code was blocked");
+const CPU_IDLE: Section = Section {
+    otherwise: Some("The CPU was never found waiting for the GPU."),
+    of_operations: true,
+    ..Section::of_lines(Metric::CpuIdleCause, "What kept the CPU waiting")
+};
+const WAITS: Section = Section::of_lines(Metric::CpuIdle, "Where the CPU waited");
+const CPU: Section = Section {
+    otherwise: Some("No sample found the program running."),
+    ..Section::of_lines(Metric::CpuTime, "Where the CPU time went")
+};
+const WALL: Section = Section::of_lines(Metric::WallTime, "Where the threads were, running or not");
+const STARVED: Section = Section::of_lines(Metric::CpuStarved, "What was ready to run but had no core");
+
+impl Page<'_> {
+    pub(super) fn headline(&mut self) -> io::Result<()> {
+        let profile = self.profile;
+        let mut facts = vec![seconds(profile.elapsed())];
+        if profile.facts.processes.len() > 1 {
+            facts.push(format!("{} processes", profile.facts.processes.len()));
+        }
+        facts.push(match profile.gpu_clock() {
+            Some(GpuClock::Cupti) => "GPU timed by CUPTI".to_owned(),
+            Some(GpuClock::Events) => "GPU timed by CUDA events".to_owned(),
+            None => "no GPU work seen".to_owned(),
+        });
+        facts.extend(profile.selection.as_ref().map(|selection| format!("only {selection}")));
+        let program = fit_start(file_name(&profile.main_process().program), 40);
+        self.line(&[(Tone::Strong, &program), (Tone::Plain, ": "), (Tone::Plain, &facts.join(", "))])
+    }
+
+    pub(super) fn verdict(&mut self) -> io::Result<()> {
+        if self.profile.used_gpu() {
+            self.devices()?;
+            self.sections(&[GPU_IDLE, UPSTREAM, CPU_IDLE, WAITS], 5)?;
+        } else {
+            self.sections(&[CPU, WALL], 10)?;
+        }
+        let starved = self.profile.total(Metric::CpuStarved);
+        if starved.share_of(starved + self.profile.total(Metric::CpuTime)) > NOTABLE_STARVATION {
+            self.sections(&[STARVED], 3)?;
+        }
+        Ok(())
+    }
+
+    pub(super) fn brief(&mut self) -> io::Result<()> {
+        if !self.profile.used_gpu() {
+            return self.sections(&[CPU], 3);
+        }
+        self.devices()?;
+        self.sections(&[GPU_IDLE, UPSTREAM, CPU_IDLE], 3)
+    }
+
+    fn devices(&mut self) -> io::Result<()> {
+        let devices = &self.profile.devices;
+        let shown = self.style.rows.unwrap_or(0).max(16);
+        for device in devices.iter().take(shown) {
+            self.device(device)?;
+        }
+        if devices.len() > shown {
+            self.heading("", &format!("{} more GPUs", devices.len() - shown))?;
+        }
+        Ok(())
+    }
+
+    fn device(&mut self, device: &Device) -> io::Result<()> {
+        let span = device.busy_ns + device.idle_ns + device.unmeasured_ns;
+        let parts = [
+            ("busy", '█', device.busy_ns),
+            ("idle", '░', device.idle_ns),
+            ("not measured", '?', device.unmeasured_ns),
+        ];
+        let (mut bar, mut words, mut so_far) = (Vec::new(), Vec::new(), Amount(0));
+        for (name, mark, time) in parts.into_iter().filter(|(.., time)| *time > Amount(0)) {
+            so_far += time;
+            bar.resize((so_far.share_of(span) * BAR_WIDTH as f64).round() as usize, mark);
+            words.push(format!("{name} {} ({})", percent(time.share_of(span)), seconds(time)));
+        }
+        self.heading(&format!("GPU {}", device.device), &fit_start(&device.name, 60))?;
+        if words.is_empty() {
+            return self.line(&[(Tone::Plain, "  No operation was timed.")]);
+        }
+        self.line(&[
+            (Tone::Plain, &format!("  {}  ", String::from_iter(bar))),
+            (Tone::Strong, &words.join(", ")),
+        ])?;
+        let (before, after) = (seconds(device.startup_ns), seconds(device.shutdown_ns));
+        self.line(&[(
+            Tone::Faint,
+            &format!("  apart from {before} of start-up and {after} after its last operation"),
+        )])
+    }
+
+    fn sections(&mut self, sections: &[Section], rows: usize) -> io::Result<()> {
+        for section in sections {
+            let total = self.profile.total(section.metric);
+            if total > Amount(0) {
+                self.heading(section.title, &format!("{} of {}", seconds(total), section.metric.name()))?;
+                self.list(section, total, rows)?;
+            } else if let Some(sentence) = section.otherwise.filter(|_| self.profile.selection.is_none()) {
+                self.heading(sentence, "")?;
+            }
+        }
+        Ok(())
+    }
+
+    fn list(&mut self, section: &Section, total: Amount, rows: usize) -> io::Result<()> {
+        // One line may launch hundreds of different kernels, and it is the line that must stand out.
+        let simplify = |(site, amount): (Site, Amount)| match section.of_operations {
+            true => (Site { call: site.call.filter(|_| site.operation.is_none()), ..site }, amount),
+            false => (Site { operation: None, ..site }, amount),
+        };
+        let sites = tally(self.profile.sites(section.metric).into_iter().map(simplify));
+        let notable =
+            sites.iter().take(rows).filter(|(_, amount)| amount.share_of(total) >= NEGLIGIBLE).count();
+        let (shown, rest) = sites.split_at(self.style.rows.unwrap_or(notable.max(1)).min(sites.len()));
+        let numbers = |amount| {
+            vec![format!("{:>8}", seconds(amount)), format!("{:>6}", percent(amount.share_of(total)))]
+        };
+        let mut grid: Vec<_> = shown
+            .iter()
+            .map(|&(site, amount)| [numbers(amount), self.cells(section, site)].concat())
+            .collect();
+        if !rest.is_empty() {
+            let more = format!("({} more)", count(Amount(rest.len() as u64)));
+            grid.push([numbers(rest.iter().map(|&(_, amount)| amount).sum()), vec![more]].concat());
+        }
+        use Column::{Detail, Function, Number, Place};
+        self.grid(&[Number, Number, Function, Function, Place, Detail], &[], grid)
+    }
+
+    /// The subject, the function that submitted it if it is an operation, the place, and any remarks.
+    fn cells(&self, section: &Section, site: Site) -> Vec<String> {
+        let name = |id: LabelId| self.profile.contexts.label(id).name.to_string();
+        let frame = self.profile.contexts.label(site.frame);
+        let place = place(frame, self.style.base.as_deref());
+        let (subject, submitter, details) =
+            match site.operation.or(site.remark).filter(|_| section.of_operations) {
+                Some(subject) => {
+                    (name(subject), name(site.frame), [site.call, site.remark.filter(|&id| id != subject)])
+                }
+                None => (name(site.frame), String::new(), [site.call, site.remark]),
+            };
+        vec![subject, submitter, place, details.into_iter().flatten().map(name).collect::<Vec<_>>().join(" ")]
+    }
+}
