@@ -151,7 +151,7 @@ impl<'a> Walk<'a> {
                 self.scratch.frames.push(frame);
             }
             let Some(module) = module else {
-                self.guess_caller(false)?;
+                self.guess_caller(interrupted, false)?;
                 interrupted = false;
                 continue;
             };
@@ -161,7 +161,9 @@ impl<'a> Walk<'a> {
                     return Ok(Ending::Root);
                 }
                 (Shape::Outermost, _) => return Err(Stop::Stuck),
-                (Shape::Undescribed, _) | (_, None) => self.guess_caller(interrupted).map(|()| false)?,
+                (Shape::Undescribed, _) | (_, None) => {
+                    self.guess_caller(interrupted, true).map(|()| false)?
+                }
                 (_, Some(tables)) => self.step(module, tables, address, shape)?,
             };
         }
@@ -195,9 +197,13 @@ impl<'a> Walk<'a> {
         Ok(())
     }
 
-    fn guess_caller(&mut self, may_be_stub: bool) -> Result<(), Stop> {
+    fn guess_caller(&mut self, interrupted: bool, in_module: bool) -> Result<(), Stop> {
+        // A coroutine's first return address is planted, and the frame pointer there is its creator's.
+        if !interrupted && !arch::follows_call(self.cursor.value(PC)?, &mut self.cursor.memory) {
+            return Err(Stop::Stuck);
+        }
         self.begin_guessing();
-        arch::step_without_tables(may_be_stub, &mut self.cursor)
+        arch::step_without_tables(interrupted && in_module, &mut self.cursor)
     }
 
     fn begin_guessing(&mut self) {

@@ -84,3 +84,22 @@ impl<T> Drop for Pinned<'_, T> {
         self.0.readers.fetch_sub(1, SeqCst);
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use std::sync::Arc;
+
+    #[test]
+    fn a_version_lives_as_long_as_its_readers_and_the_writer_never_waits() {
+        let (published, value) = (Published::new(), Arc::new(()));
+        // SAFETY: there is one thread.
+        let publish = || unsafe { published.publish(Some(value.clone())) };
+        let readers: Vec<_> = std::iter::from_fn(|| publish().then(|| published.pin())).collect();
+        assert_eq!(readers.len(), SLOTS);
+        assert!(readers.iter().all(|reader| reader.is_some()));
+        drop(readers);
+        assert!(publish());
+        assert_eq!(Arc::strong_count(&value), 2);
+    }
+}

@@ -7,7 +7,9 @@ mod switch;
 
 pub(crate) use prologue::{MAX_SLACK, frame_size};
 pub use start::Start;
-pub(crate) use step::{Framehop, FramehopCache, shape_of, step_with_framehop, step_without_tables};
+pub(crate) use step::{
+    Framehop, FramehopCache, follows_call, shape_of, step_with_framehop, step_without_tables,
+};
 pub use switch::on_stack;
 
 use gimli::{Register, X86_64};

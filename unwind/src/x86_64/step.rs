@@ -3,6 +3,7 @@
 use super::{CALLEE_SAVED, FP, PC, SP};
 use crate::cursor::{Cursor, Registers, Slot, Source, Stop};
 use crate::frame::Frame;
+use crate::memory::Memory;
 use crate::modules::Bytes;
 use crate::shapes::Shape;
 use crate::tables::{Row, Storage};
@@ -13,7 +14,7 @@ use gimli::{CfaRule, RegisterRule};
 pub(crate) type Framehop = UnwinderX86_64<Bytes, Storage>;
 pub(crate) type FramehopCache = CacheX86_64<Storage>;
 
-/// framehop's rules hold offsets as 16-bit counts of words, and addresses in 32 bits.
+/// framehop's rules hold offsets as 16-bit counts of words. It also takes only 32-bit addresses.
 const MAX_FIXED_FRAME: i64 = 8 * i16::MAX as i64;
 
 pub(crate) fn shape_of(row: &Row) -> Shape {
@@ -99,4 +100,12 @@ fn is_frameless(code: [u8; 4]) -> bool {
             | [0x55, 0x48, 0x89, 0xe5] // push %rbp; mov %rsp, %rbp
             | [0xc3, ..] // ret
     )
+}
+
+/// Whether the bytes before `return_address` can be a call.
+pub(crate) fn follows_call(return_address: u64, memory: &mut Memory) -> bool {
+    let mut opcode = |length| memory.bytes(return_address.wrapping_sub(length));
+    let is_indirect = |code: Option<[u8; 2]>| matches!(code, Some([0xff, operand]) if operand >> 3 & 7 == 2);
+    matches!(opcode(5), Some([0xe8, _]))
+        || [2, 3, 4, 6, 7].into_iter().any(|length| is_indirect(opcode(length)))
 }
