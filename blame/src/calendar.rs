@@ -49,6 +49,7 @@ impl<T: Dated> Calendar<T> {
         self.earliest
     }
 
+    #[inline]
     pub fn push(&mut self, item: T) {
         let at = item.at();
         let number = at.0 >> PAGE_BITS;
@@ -56,7 +57,7 @@ impl<T: Dated> Calendar<T> {
             self.last_used = self.find_or_add(number);
         }
         let page = &mut self.pages[self.last_used];
-        page.sorted &= page.items.back().is_none_or(|last| last.key() <= item.key());
+        page.sorted = page.sorted && page.items.back().is_none_or(|last| last.key() <= item.key());
         page.earliest = page.earliest.min(at);
         page.items.push_back(item);
         self.earliest = self.earliest.min(at);
@@ -81,6 +82,7 @@ impl<T: Dated> Calendar<T> {
         self.first_page()?.items.front()
     }
 
+    #[inline]
     pub fn pop(&mut self) -> Option<T> {
         let page = self.first_page()?;
         let item = page.items.pop_front();

@@ -4,7 +4,7 @@ use rustc_hash::FxHashMap;
 
 use crate::gap_samples::Sample;
 use crate::ops::{Op, OpSlot, Stage};
-use crate::sweep::{Call, Patience, Sweep};
+use crate::sweep::{Call, Patience, Sweep, Told};
 use crate::{Account, Activity, Config, Direction, Event, Metric, Nanos, OpId, Outcome, Site, Time};
 
 /// Turns events into charges, in memory that follows the number of distinct accounts.
@@ -29,16 +29,16 @@ impl Engine {
             Event::Submit { at, site, op, stream, kind } => {
                 let slot = sweep.expect_op(Op::new(op, at, site, stream, kind));
                 if let Some(namesake) = self.awaited.insert(op, slot) {
-                    sweep.done(namesake);
+                    sweep.tell(namesake, Told::Done);
                 }
             }
             Event::Ran { op, start, end, context } => match self.awaited.get(&op) {
-                Some(&slot) => sweep.ran(slot, start, end, context),
+                Some(&slot) => sweep.tell(slot, Told::Ran { start, end, context }),
                 None => sweep.doubts.late_events += 1,
             },
             Event::Done { op } => {
                 if let Some(slot) = self.awaited.remove(&op) {
-                    sweep.done(slot);
+                    sweep.tell(slot, Told::Done);
                 }
             }
             Event::Foreign { site, device, start, end } => sweep.expect_foreign(site, device, start, end),
@@ -81,7 +81,7 @@ impl Engine {
         self.sweep.run(watermark, Patience { after: watermark - max_delay, max_backlog });
         if self.sweep.overwhelmed_by_untold() {
             let finished = self.awaited.extract_if(|_, slot| self.sweep.ops[*slot].stage == Stage::Finished);
-            finished.collect::<Vec<_>>().into_iter().for_each(|(_, slot)| self.sweep.done(slot));
+            finished.collect::<Vec<_>>().into_iter().for_each(|(_, slot)| self.sweep.tell(slot, Told::Done));
         }
     }
 

@@ -1,7 +1,5 @@
 //! The amounts charged so far.
 
-use std::hash::{Hash, Hasher};
-
 use rustc_hash::FxHashMap;
 
 use crate::heirs::Heirs;
@@ -21,34 +19,44 @@ impl Account {
     }
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-struct Key(Account, Metric);
+/// An account and a metric in two words. There are several look-ups for each launch, and the fields are
+/// slow to hash and compare one by one.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+struct Key(u64, u64);
 
-/// Two words in place of the derived nine: there are several look-ups for each launch.
-impl Hash for Key {
-    fn hash<H: Hasher>(&self, state: &mut H) {
-        let Self(Account { site, remark, device, stream }, metric) = *self;
-        let device = device.map_or(0, |device| u64::from(device.0));
-        let stream = stream.map_or(0, |label| u64::from(label.0));
+impl Key {
+    #[inline]
+    fn new(Account { site, remark, device, stream }: Account, metric: Metric) -> Self {
+        let device = device.map_or(0, |device| u64::from(device.0) + 1);
+        let stream = stream.map_or(0, |label| u64::from(label.0) + 1);
         let remark = remark.map_or(0, |remark| remark as u64 + 1);
-        state.write_u64(u64::from(site.thread.0) << 32 | u64::from(site.context.0));
-        state.write_u64(device << 32 | stream << 16 | remark << 8 | metric as u64);
+        let site = u64::from(site.thread.0) << 32 | u64::from(site.context.0);
+        Self(site, device << 40 | stream << 16 | remark << 8 | metric as u64)
     }
 }
 
 #[derive(Clone, Default)]
 pub(crate) struct Ledger {
-    amounts: FxHashMap<Key, u64>,
+    charges: FxHashMap<Key, Charge>,
 }
 
 impl Ledger {
+    #[inline(always)]
     pub fn add(&mut self, account: Account, metric: Metric, amount: u64) {
         if amount > 0 {
-            let total = self.amounts.entry(Key(account, metric)).or_default();
-            *total = total.saturating_add(amount);
+            match self.charges.get_mut(&Key::new(account, metric)) {
+                Some(charge) => charge.amount = charge.amount.saturating_add(amount),
+                None => self.open(Charge { account, metric, amount }),
+            }
         }
     }
 
+    #[cold]
+    fn open(&mut self, charge: Charge) {
+        self.charges.insert(Key::new(charge.account, charge.metric), charge);
+    }
+
+    #[inline(always)]
     pub fn add_time(&mut self, account: Account, metric: Metric, time: Nanos) {
         self.add(account, metric, time.0);
     }
@@ -56,7 +64,7 @@ impl Ledger {
     /// The mean time of an operation at each context that has any, whatever its thread and stream.
     pub fn mean_durations(&self) -> FxHashMap<ContextId, Nanos> {
         let mut sums = FxHashMap::<ContextId, (Nanos, u64)>::default();
-        for (&Key(account, metric), &amount) in &self.amounts {
+        for &Charge { account, metric, amount } in self.charges.values() {
             match metric {
                 Metric::GpuTime => sums.entry(account.site.context).or_default().0 += Nanos(amount),
                 Metric::GpuOps => sums.entry(account.site.context).or_default().1 += amount,
@@ -68,15 +76,15 @@ impl Ledger {
     }
 
     pub fn inherit(&mut self, heirs: &Heirs) {
-        let moved: Vec<_> = self.amounts.extract_if(|key, _| heirs.has_heir(key.0.site.thread)).collect();
-        for (Key(account, metric), amount) in moved {
+        let moved: Vec<_> =
+            self.charges.extract_if(|_, charge| heirs.has_heir(charge.account.site.thread)).collect();
+        for (_, Charge { account, metric, amount }) in moved {
             self.add(Account { site: heirs.inherit(account.site), ..account }, metric, amount);
         }
     }
 
     pub fn into_charges(self) -> Vec<Charge> {
-        let charge = |(Key(account, metric), amount)| Charge { account, metric, amount };
-        let mut charges: Vec<_> = self.amounts.into_iter().map(charge).collect();
+        let mut charges: Vec<_> = self.charges.into_values().collect();
         charges.sort_unstable_by_key(|charge| (charge.account, charge.metric));
         charges
     }

@@ -20,6 +20,7 @@ pub(crate) enum Stage {
 }
 
 #[derive(Clone)]
+#[repr(align(64))]
 pub(crate) struct Op {
     pub id: OpId,
     pub at: Time,
@@ -52,6 +53,8 @@ pub(crate) struct Op {
     pub seq: Seq,
     pub needs: Needs,
 }
+
+const _: () = assert!(size_of::<Op>() == 128);
 
 impl Op {
     pub fn new(id: OpId, at: Time, site: Site, stream: Stream, kind: OpKind) -> Self {
@@ -94,6 +97,11 @@ impl Op {
         Account { stream: Some(self.stream.label), ..Account::at(self.site).on(self.stream.device) }
     }
 
+    /// Brings both of its cache lines in.
+    pub fn touch(&self) {
+        std::hint::black_box((self.at.0 ^ self.end.0) as u8 ^ self.stage as u8 ^ self.needs.is_some() as u8);
+    }
+
     pub fn on_device(&self) -> bool {
         self.kind != OpKind::HostFunction
     }
@@ -118,6 +126,7 @@ pub(crate) struct Ops {
 }
 
 impl Ops {
+    #[inline]
     pub fn insert(&mut self, op: Op) -> OpSlot {
         let capacity = self.slots.len();
         if self.len >= capacity - capacity / 8 {

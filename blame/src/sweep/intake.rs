@@ -34,6 +34,15 @@ pub(super) struct Part {
     pub context: ContextId,
 }
 
+/// What the GPU clock says of an operation.
+#[derive(Clone, Copy)]
+pub(crate) enum Told {
+    Ran { start: Time, end: Time, context: Option<ContextId> },
+    Done,
+}
+
+const TOLD_BATCH: usize = 64;
+
 macro_rules! dated {
     ($($type:ty: |$item:ident| $at:expr, then $tie:ty = $key:expr;)*) => {$(
         impl Dated for $type {
@@ -60,6 +69,7 @@ dated! {
 }
 
 impl Sweep {
+    #[inline(always)]
     pub fn expect(&mut self, at: Time, call: Call) {
         if at < self.now {
             match call {
@@ -72,6 +82,7 @@ impl Sweep {
         self.calls.push(DatedCall { at: self.reachable(at), call });
     }
 
+    #[inline]
     pub fn expect_op(&mut self, op: Op) -> OpSlot {
         let at = op.at;
         let slot = self.ops.insert(op);
@@ -108,7 +119,29 @@ impl Sweep {
         }
     }
 
-    pub fn ran(&mut self, slot: OpSlot, start: Time, end: Time, context: Option<ContextId>) {
+    #[inline]
+    pub fn tell(&mut self, slot: OpSlot, told: Told) {
+        self.told.push((slot, told));
+        if self.told.len() == TOLD_BATCH {
+            self.absorb_told();
+        }
+    }
+
+    /// Times come long after their operations have left the cache. Touching a batch of them first lets
+    /// those misses overlap.
+    pub(super) fn absorb_told(&mut self) {
+        let mut batch = std::mem::take(&mut self.told);
+        batch.iter().for_each(|&(slot, _)| self.ops[slot].touch());
+        for (slot, told) in batch.drain(..) {
+            match told {
+                Told::Ran { start, end, context } => self.ran(slot, start, end, context),
+                Told::Done => self.done(slot),
+            }
+        }
+        self.told = batch;
+    }
+
+    fn ran(&mut self, slot: OpSlot, start: Time, end: Time, context: Option<ContextId>) {
         if end < start {
             return;
         }
@@ -141,7 +174,7 @@ impl Sweep {
         }
     }
 
-    pub fn done(&mut self, slot: OpSlot) {
+    fn done(&mut self, slot: OpSlot) {
         let op = &mut self.ops[slot];
         op.done = true;
         self.doubts.untimed_ops += u64::from(!op.timed);

@@ -20,7 +20,7 @@ use crate::device::{Devices, Occupancy};
 use crate::gap_samples::{Sample, Workers};
 use crate::heirs::Heirs;
 use crate::ledger::Ledger;
-use crate::ops::Ops;
+use crate::ops::{OpSlot, Ops};
 use crate::order::{Lane, Order, Seq, Token};
 use crate::pools::Pools;
 use crate::threads::Thread;
@@ -28,7 +28,7 @@ use crate::time::Blindness;
 use crate::{Config, DeviceId, Doubts, Metric, Outcome, ThreadId, Time};
 use endings::{Ending, Endings};
 use gaps::Stall;
-pub(crate) use intake::Call;
+pub(crate) use intake::{Call, Told};
 use intake::{DatedCall, Part};
 use presume::Estimates;
 pub(crate) use progress::Runner;
@@ -56,6 +56,7 @@ pub(crate) struct Sweep {
     heirs: Heirs,
     bequests: usize,
 
+    told: Vec<(OpSlot, Told)>,
     calls: Calendar<DatedCall>,
     parts: Calendar<Part>,
     samples: Calendar<Sample>,
@@ -93,6 +94,7 @@ impl Sweep {
 
     /// Replays what lies before `watermark`.
     pub fn run(&mut self, watermark: Time, patience: Patience) {
+        self.absorb_told();
         self.replay(watermark, Time::NEVER, patience);
     }
 
@@ -232,6 +234,7 @@ impl Sweep {
 
     /// Settles everything as of `now`.
     pub fn conclude(mut self, now: Time) -> Outcome {
+        self.absorb_told();
         let now = self.reachable(now);
         if self.ops.iter().any(|op| !op.done) {
             self.estimates = Some(Estimates::new(&self.ledger, now - self.config.timing_lag));
