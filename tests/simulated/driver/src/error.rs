@@ -1,0 +1,31 @@
+//! `CUresult`, without its success.
+
+simulated::errors! {
+    success c"CUDA_SUCCESS", null_pointer InvalidValue;
+    InvalidValue = 1 c"CUDA_ERROR_INVALID_VALUE",
+    OutOfMemory = 2 c"CUDA_ERROR_OUT_OF_MEMORY",
+    NotInitialized = 3 c"CUDA_ERROR_NOT_INITIALIZED",
+    NoDevice = 100 c"CUDA_ERROR_NO_DEVICE",
+    InvalidDevice = 101 c"CUDA_ERROR_INVALID_DEVICE",
+    InvalidImage = 200 c"CUDA_ERROR_INVALID_IMAGE",
+    InvalidContext = 201 c"CUDA_ERROR_INVALID_CONTEXT",
+    InvalidHandle = 400 c"CUDA_ERROR_INVALID_HANDLE",
+    IllegalState = 401 c"CUDA_ERROR_ILLEGAL_STATE",
+    NotFound = 500 c"CUDA_ERROR_NOT_FOUND",
+    NotReady = 600 c"CUDA_ERROR_NOT_READY",
+    ContextIsDestroyed = 709 c"CUDA_ERROR_CONTEXT_IS_DESTROYED",
+    AlreadyRegistered = 712 c"CUDA_ERROR_HOST_MEMORY_ALREADY_REGISTERED",
+    NotRegistered = 713 c"CUDA_ERROR_HOST_MEMORY_NOT_REGISTERED",
+    NotPermitted = 800 c"CUDA_ERROR_NOT_PERMITTED",
+    NotSupported = 801 c"CUDA_ERROR_NOT_SUPPORTED",
+    CaptureUnsupported = 900 c"CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED",
+    CaptureInvalidated = 901 c"CUDA_ERROR_STREAM_CAPTURE_INVALIDATED",
+    CaptureMerge = 902 c"CUDA_ERROR_STREAM_CAPTURE_MERGE",
+    CaptureUnmatched = 903 c"CUDA_ERROR_STREAM_CAPTURE_UNMATCHED",
+    CaptureUnjoined = 904 c"CUDA_ERROR_STREAM_CAPTURE_UNJOINED",
+    CaptureIsolation = 905 c"CUDA_ERROR_STREAM_CAPTURE_ISOLATION",
+    CaptureImplicit = 906 c"CUDA_ERROR_STREAM_CAPTURE_IMPLICIT",
+    CapturedEvent = 907 c"CUDA_ERROR_CAPTURED_EVENT",
+    CaptureWrongThread = 908 c"CUDA_ERROR_STREAM_CAPTURE_WRONG_THREAD",
+    UpdateFailure = 910 c"CUDA_ERROR_GRAPH_EXEC_UPDATE_FAILURE",
+}
