@@ -1,1 +1,44 @@
-//! preload
+//! The library that `whyidle run` preloads. Data flows one way:
+//! hook or signal → per-thread ring → collector → blame → profile.
+
+#[macro_use]
+#[cfg_attr(target_arch = "x86_64", path = "x86_64.rs")]
+mod arch;
+#[macro_use]
+mod symbols;
+
+mod clock;
+mod collector;
+mod cuda;
+mod interpose;
+mod os;
+mod process;
+mod quality;
+mod record;
+mod requests;
+mod sampler;
+mod stderr;
+mod thread;
+
+use whyidle_profile::State;
+
+use crate::process::Process;
+use crate::thread::Thread;
+
+#[used]
+#[unsafe(link_section = ".init_array")]
+static CONSTRUCTOR: extern "C" fn() = {
+    extern "C" fn start() {
+        os::contain(Thread::adopt);
+    }
+    start
+};
+
+#[used]
+#[unsafe(link_section = ".fini_array")]
+static DESTRUCTOR: extern "C" fn() = {
+    extern "C" fn finish() {
+        os::contain(|| Process::owned().map(|process| process.finish(State::Exited)));
+    }
+    finish
+};

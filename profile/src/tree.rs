@@ -63,6 +63,12 @@ impl Tree {
         NodeId(self.nodes.intern(Node { parent: parent.map(|parent| parent.0), frame: frame.0 }))
     }
 
+    /// Like [`Self::child`], but adds nothing.
+    pub fn known_child(&self, parent: Option<NodeId>, frame: FrameId) -> Option<NodeId> {
+        let node = Node { parent: parent.map(|parent| parent.0), frame: frame.0 };
+        self.nodes.numbers.get(&node).copied().map(NodeId)
+    }
+
     /// The number of nodes.
     pub fn len(&self) -> usize {
         self.nodes.values.len()

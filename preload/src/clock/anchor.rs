@@ -1,0 +1,85 @@
+//! Ties a context's event times to the CPU's clock, with an event on a stream of our own.
+
+use whyidle_blame::Time;
+
+use crate::cuda::driver::{Driver, Event, STREAM_NON_BLOCKING, Status, StreamHandle, fetch};
+use crate::os::{self, MICROSECOND, MILLISECOND, between};
+
+/// The two clocks drift, and elapsed time is a 32-bit float, so an anchor does not last.
+const RENEW_AFTER: u64 = 100 * MILLISECOND;
+/// An anchor's error is taken to grow by one part in this many.
+const DRIFT: u64 = 20_000;
+/// Our event can queue behind the program's work, or another process's.
+const PATIENCE: u64 = 3 * MILLISECOND;
+/// From the GPU stamping an event to the CPU seeing it done.
+const VISIBILITY: u64 = MICROSECOND;
+
+pub struct Anchor {
+    stream: StreamHandle,
+    spare: Event,
+    event: Event,
+    /// When `event` happened, and by how much that may be off.
+    fix: Option<(Time, u64)>,
+    tried: Time,
+}
+
+impl Anchor {
+    /// The context must be current.
+    pub fn new(driver: &Driver) -> Option<Self> {
+        // SAFETY: the results are writable.
+        unsafe {
+            let event = || fetch(|event| driver.cuEventCreate(event, 0));
+            let stream = fetch(|stream| driver.cuStreamCreate(stream, STREAM_NON_BLOCKING))?;
+            Some(Self { stream, spare: event()?, event: event()?, fix: None, tried: Time(0) })
+        }
+    }
+
+    /// Whether there is a fix to use.
+    pub fn renew(&mut self, driver: &Driver) -> bool {
+        if self.fix.is_none() || between(self.tried, os::now()) >= RENEW_AFTER {
+            self.tried = os::now();
+            for _ in 0..2 {
+                let Some((at, error)) = self.measure(driver) else { break };
+                if self.fix.is_none_or(|(old, old_error)| error <= old_error + between(old, at) / DRIFT) {
+                    std::mem::swap(&mut self.event, &mut self.spare);
+                    self.fix = Some((at, error));
+                }
+            }
+        }
+        self.fix.is_some()
+    }
+
+    /// The event happened between the last query that said no and the first that said yes.
+    fn measure(&self, driver: &Driver) -> Option<(Time, u64)> {
+        let began = os::now();
+        // SAFETY: our own event and stream, in a live context.
+        unsafe { driver.cuEventRecord(self.spare, self.stream) }.ok()?;
+        let (mut not_yet, mut asked) = (began, os::now());
+        loop {
+            // SAFETY: as above.
+            let status = unsafe { driver.cuEventQuery(self.spare) };
+            let answered = os::now();
+            match status {
+                Status::SUCCESS => {
+                    let error = between(not_yet, answered) / 2;
+                    return Some((os::before(answered, error + VISIBILITY), error));
+                }
+                Status::NOT_READY if between(began, answered) < PATIENCE => {
+                    (not_yet, asked) = (asked, answered)
+                }
+                _ => return None,
+            }
+        }
+    }
+
+    /// Fails with `NOT_READY` until the event has happened.
+    pub fn time_of(&self, driver: &Driver, event: Event) -> Result<Time, Status> {
+        let (at, _) = self.fix.ok_or(Status::NOT_READY)?;
+        let mut milliseconds = 0.0;
+        // SAFETY: both events are ours, and have been recorded.
+        match unsafe { driver.cuEventElapsedTime(&mut milliseconds, self.event, event) } {
+            Status::SUCCESS => Ok(Time(at.0.saturating_add_signed((f64::from(milliseconds) * 1e6) as i64))),
+            status => Err(status),
+        }
+    }
+}

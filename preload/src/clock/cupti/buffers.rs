@@ -1,0 +1,97 @@
+//! The buffers that CUPTI fills, and what those still out say about the records yet to come.
+
+use std::alloc::{self, Layout};
+
+use whyidle_blame::Time;
+
+use super::{SESSION, records};
+use crate::clock::{Timing, timing};
+use crate::os::{self, MILLISECOND, between, lock};
+
+/// CUPTI holds a buffer back while any record in it is unfinished, so one should fill in about this long.
+const FILL_TIME: u64 = 100 * MILLISECOND;
+const SMALLEST: usize = 2 << 10;
+/// Under the size at which the allocator would map and unmap each one.
+const LARGEST: usize = 120 << 10;
+const ALIGNMENT: usize = 8;
+
+pub struct Buffers {
+    /// Address, size and time of request, oldest first.
+    out: Vec<(usize, usize, Time)>,
+    size: usize,
+    last_request: Time,
+    timings: Vec<Timing>,
+    complete_until: Time,
+}
+
+impl Buffers {
+    pub fn new() -> Self {
+        Self {
+            out: Vec::new(),
+            size: SMALLEST,
+            last_request: Time(0),
+            timings: Vec::new(),
+            complete_until: os::now(),
+        }
+    }
+
+    /// A record gets its place during the call, so calls older than every buffer still out are all told.
+    /// Returns whether none is out.
+    pub fn note_flush(&mut self, began: Time) -> bool {
+        self.complete_until = self.out.first().map_or(began, |&(.., requested)| requested.min(began));
+        self.out.is_empty()
+    }
+
+    pub fn expect_no_more(&mut self) {
+        self.complete_until = Time(u64::MAX);
+    }
+
+    pub fn collect(&mut self, timings: &mut Vec<Timing>) -> Time {
+        timings.append(&mut self.timings);
+        self.complete_until
+    }
+
+    fn lend(&mut self) -> Option<(*mut u8, usize)> {
+        let now = os::now();
+        let lasted = between(std::mem::replace(&mut self.last_request, now), now).max(1);
+        self.size =
+            ((self.size as u64 * FILL_TIME / lasted) as usize).min(4 * self.size).clamp(SMALLEST, LARGEST);
+        let size = self.size.next_multiple_of(ALIGNMENT);
+        // SAFETY: the size is not zero.
+        let buffer = Some(unsafe { alloc::alloc(Layout::from_size_align(size, ALIGNMENT).ok()?) })
+            .filter(|buffer| !buffer.is_null())?;
+        self.out.push((buffer as usize, size, now));
+        Some((buffer, size))
+    }
+
+    /// Returns the size of the buffer, if it is one of ours.
+    fn take_back(&mut self, buffer: *mut u8, timings: Vec<Timing>) -> Option<usize> {
+        timing::deliver(&mut self.timings, timings);
+        let index = self.out.iter().position(|&(address, ..)| address == buffer as usize)?;
+        Some(self.out.remove(index).1)
+    }
+}
+
+pub unsafe extern "C" fn requested(buffer: &mut *mut u8, size: &mut usize, max_records: &mut usize) {
+    let lent = os::contain(|| lock(&SESSION.get()?.buffers).lend()).flatten();
+    (*buffer, *size) = lent.unwrap_or((std::ptr::null_mut(), 0));
+    *max_records = 0;
+}
+
+pub unsafe extern "C" fn completed(
+    _context: usize,
+    _stream: u32,
+    buffer: *mut u8,
+    _size: usize,
+    filled: usize,
+) {
+    os::contain(|| {
+        let session = SESSION.get()?;
+        // SAFETY: CUPTI has filled that much of the buffer.
+        let timings = unsafe { records::read(session, buffer, filled) };
+        let size = lock(&session.buffers).take_back(buffer, timings)?;
+        // SAFETY: `lend` allocated it so, and CUPTI is done with it.
+        unsafe { alloc::dealloc(buffer, Layout::from_size_align(size, ALIGNMENT).ok()?) };
+        Some(())
+    });
+}

@@ -1,0 +1,180 @@
+//! A GPU clock says when the device did the work. Both clocks give intervals on `CLOCK_MONOTONIC`.
+//!
+//! They are read on a thread of their own: the driver may block it, and it needs the program's descriptors,
+//! which the collector has given up.
+
+mod anchor;
+mod cupti;
+mod events;
+mod timing;
+
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+
+use whyidle_blame::Time;
+use whyidle_profile::GpuClock;
+
+pub use self::cupti::LIBRARIES as CUPTI_LIBRARIES;
+use self::cupti::Session;
+pub use self::events::ContextEvents;
+use self::events::Pair;
+pub use self::timing::*;
+use crate::cuda::driver::Driver;
+use crate::cuda::{Gpu, GpuContext, KernelNames, Lane};
+use crate::interpose::threads::OwnThread;
+use crate::os::{self, MILLISECOND, SECOND, lock};
+use crate::process::Process;
+use crate::requests::Requests;
+
+const CUPTI_INTERVAL: u64 = 100 * MILLISECOND;
+const EVENTS_INTERVAL: u64 = 20 * MILLISECOND;
+const CAPTURE_MODE_RELAXED: i32 = 2;
+
+pub struct Clock {
+    process: &'static Process,
+    driver: &'static Driver,
+    cupti: Option<&'static Session>,
+    /// `CUDA_LAUNCH_BLOCKING`: a launch returns when its kernel has finished.
+    pub launches_block: bool,
+    inbox: Mutex<Vec<Timing>>,
+    requests: Requests,
+    /// The process is exiting, and the driver may be shutting down.
+    finished: AtomicBool,
+    stopped: AtomicBool,
+}
+
+/// How an operation that is about to be submitted will be timed.
+pub enum Timer {
+    Cupti,
+    Events(Pair),
+    None,
+}
+
+impl Timer {
+    pub fn cancel(self, lane: Lane) {
+        if let Self::Events(pair) = self {
+            pair.cancel(lane);
+        }
+    }
+}
+
+impl Clock {
+    pub fn start(process: &'static Process, driver: &'static Driver, kernels: &'static KernelNames) -> Self {
+        let cupti = (process.settings.gpu_clock != Some(GpuClock::Events))
+            .then(|| Session::start(process, driver, kernels));
+        let cupti = cupti.transpose().unwrap_or_else(|reason| {
+            process.quality.notice(format!(
+                "GPU work was timed with CUDA events, which is less exact for short kernels: {reason}."
+            ));
+            None
+        });
+        let reader = OwnThread::spawn(c"whyidle-gpu", move || {
+            let gpu = process.gpu.wait();
+            gpu.clock.read_until_finished(gpu);
+        });
+        if let Err(error) = &reader {
+            process
+                .quality
+                .notice(format!("GPU work was not timed, as no thread could be started to do it: {error}."));
+        }
+        // Registered after the driver's, the runtime's and CUPTI's own, so that it runs before them.
+        // SAFETY: the library is never unloaded.
+        unsafe { libc::atexit(finish) };
+        Self {
+            process,
+            driver,
+            cupti,
+            launches_block: std::env::var_os("CUDA_LAUNCH_BLOCKING").is_some_and(|value| value == "1"),
+            inbox: Mutex::default(),
+            requests: Requests::default(),
+            finished: AtomicBool::new(reader.is_err()),
+            stopped: AtomicBool::new(reader.is_err()),
+        }
+    }
+
+    #[inline]
+    fn session(&self) -> Option<&'static Session> {
+        self.cupti.filter(|session| session.is_tracing())
+    }
+
+    pub fn kind(&self) -> GpuClock {
+        if self.session().is_some() { GpuClock::Cupti } else { GpuClock::Events }
+    }
+
+    #[inline]
+    pub fn before(&self, lane: Lane) -> Timer {
+        if self.finished.load(SeqCst) {
+            Timer::None
+        } else if self.session().is_some() {
+            Timer::Cupti
+        } else {
+            Pair::open(self.driver, lane).map_or(Timer::None, Timer::Events)
+        }
+    }
+
+    pub fn deliver(&self, timings: impl IntoIterator<Item = Timing>) {
+        timing::deliver(&mut lock(&self.inbox), timings);
+    }
+
+    /// Moves what has been timed to `timings`. CUPTI has told all that it will of the calls that returned
+    /// before the time given back.
+    pub fn collect(&self, timings: &mut Vec<Timing>) -> Time {
+        timings.append(&mut lock(&self.inbox));
+        self.cupti.map_or(Time(u64::MAX), |session| session.collect(timings))
+    }
+
+    /// Reads the clock now, before a save. Safe in a signal handler.
+    pub fn catch_up(&self) {
+        if !self.stopped.load(SeqCst) {
+            self.requests.ask_and_wait(2 * SECOND);
+        }
+    }
+
+    pub fn release_cupti(&self) {
+        if self.cupti.is_some_and(Session::release) {
+            self.process.quality.notice(
+                "The program asked for CUPTI and got it. From then on GPU work was timed with CUDA events.",
+            );
+        }
+    }
+
+    /// `end` may destroy the context, and says whether it did.
+    pub fn around_end_of(&self, context: &GpuContext, end: impl FnOnce() -> bool) {
+        self.catch_up();
+        self.deliver(context.events.around_end(end));
+    }
+
+    fn read_until_finished(&self, gpu: &Gpu) {
+        // Otherwise asking about an event would destroy a capture that another thread has begun.
+        // SAFETY: the mode is writable.
+        unsafe { self.driver.cuThreadExchangeStreamCaptureMode(&mut { CAPTURE_MODE_RELAXED }) };
+        let mut cpu_time = 0;
+        while !self.stopped.load(SeqCst) {
+            let round = self.requests.next_round(if self.session().is_some() {
+                CUPTI_INTERVAL
+            } else {
+                EVENTS_INTERVAL
+            });
+            let last = self.finished.load(SeqCst);
+            if let Some(session) = self.session() {
+                session.flush(last);
+            } else {
+                let contexts = lock(&gpu.registry).contexts.clone();
+                contexts
+                    .iter()
+                    .for_each(|context| self.deliver(context.events.read(self.driver, context.handle)));
+            }
+            let used = os::own_cpu_time().0;
+            self.process.quality.own_cpu.add(used - std::mem::replace(&mut cpu_time, used));
+            self.stopped.store(last, SeqCst);
+            self.requests.finish(round);
+        }
+    }
+}
+
+extern "C" fn finish() {
+    if let Some(gpu) = Process::owned().and_then(|process| process.gpu.get()) {
+        gpu.clock.finished.store(true, SeqCst);
+        gpu.clock.catch_up();
+    }
+}

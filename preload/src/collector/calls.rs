@@ -1,0 +1,142 @@
+//! Turns one thread's records of CUDA calls into events.
+
+use std::sync::atomic::Ordering;
+
+use whyidle_blame::{ContextId, Event, Site, Target, ThreadId, Time, WaitKind};
+use whyidle_unwind::Stack;
+
+use super::contexts::Leaf;
+use super::{Books, LATENESS};
+use crate::os::{self, MICROSECOND, SECOND, between, lock};
+use crate::record::{CallSite, Record};
+use crate::thread::Shared;
+
+/// A submission quicker than this did not wait for room in the queue.
+const SLOW_SUBMISSION: u64 = 25 * MICROSECOND;
+/// A call open for this long is told in stretches, so that it does not hold time back.
+const LONG_CALL: u64 = SECOND;
+
+#[derive(Clone, Copy)]
+struct OpenCall {
+    since: Time,
+    context: ContextId,
+    awaits: Target,
+}
+
+pub struct Calls {
+    thread: ThreadId,
+    /// By stack id: the context, and whether the stack is whole.
+    stacks: Vec<(ContextId, bool)>,
+    open: Option<OpenCall>,
+    /// When the ring was last found to have lost nothing.
+    intact_at: Time,
+}
+
+impl Calls {
+    pub fn new(thread: ThreadId, now: Time) -> Self {
+        Self { thread, stacks: Vec::new(), open: None, intact_at: now }
+    }
+
+    pub fn any(&self) -> bool {
+        !self.stacks.is_empty()
+    }
+
+    fn site(&self, context: ContextId) -> Site {
+        Site { thread: self.thread, context }
+    }
+
+    pub fn context(&self, books: &mut Books, call: CallSite) -> ContextId {
+        let stack = self.stacks.get(call.stack.0 as usize).map_or(books.contexts.partial, |stack| stack.0);
+        books.contexts.beneath(stack, Leaf::Call(call.api))
+    }
+
+    pub fn drain(&mut self, books: &mut Books, shared: &Shared, now: Time) {
+        let Some(ring) = shared.calls.get() else { return self.intact_at = now };
+        let mut ring = lock(ring);
+        let backlog = ring.slots();
+        ring.read_chunk(backlog).into_iter().flatten().for_each(|record| {
+            self.take(books, record);
+        });
+        if shared.lost_calls.swap(false, Ordering::AcqRel) {
+            self.open = None;
+            books.timeline.push(Event::Blind { start: self.intact_at, end: os::now() });
+        }
+        self.intact_at = now;
+    }
+
+    fn take(&mut self, books: &mut Books, record: Record) -> Option<()> {
+        let event = match record {
+            Record::Stack { id, frames, whole } => {
+                self.stacks.resize(self.stacks.len().max(id.0 as usize + 1), (books.contexts.partial, false));
+                self.stacks[id.0 as usize] = (books.contexts.stack(Stack { frames: &frames, whole }), whole);
+                return None;
+            }
+            Record::Enter { at, call, awaits } => {
+                books.counts.calls += 1;
+                books.counts.partial_calls +=
+                    u64::from(!self.stacks.get(call.stack.0 as usize).is_some_and(|stack| stack.1));
+                self.open = Some(OpenCall { since: at, context: self.context(books, call), awaits });
+                return None;
+            }
+            Record::Failed => return self.open.take().map(drop),
+            Record::Waited { at, kind } => {
+                let open = self.open.take()?;
+                self.wait(open, at, kind)
+            }
+            Record::Submitted { at, stream, work, kind, wait, ticket } => {
+                let open = self.open.take()?;
+                let (op, context) =
+                    (books.joiner.new_op(), books.contexts.beneath(open.context, Leaf::Work(work)));
+                books.timeline.push(Event::Submit {
+                    at: open.since,
+                    site: self.site(context),
+                    op,
+                    stream,
+                    kind,
+                });
+                match ticket {
+                    Some(ticket) => books.joiner.expect(ticket, op, context, at),
+                    None => books.timeline.push(Event::Done { op }),
+                }
+                if wait == WaitKind::Slot && between(open.since, at) < SLOW_SUBMISSION {
+                    return None;
+                }
+                self.wait(OpenCall { awaits: Target::Op(op), ..open }, at, wait)
+            }
+            Record::Polled { entry, exit, call, target, kind } => self.wait(
+                OpenCall { since: entry, context: self.context(books, call), awaits: target },
+                exit,
+                kind,
+            ),
+            Record::Transfer { call, work, stream, direction, bytes, inferred } => {
+                let call = self.context(books, call);
+                let site = self.site(books.contexts.beneath(call, Leaf::Work(work)));
+                Event::Transfer { site, stream, direction, bytes, inferred }
+            }
+            Record::Marked { at, marker, stream } => Event::Record { at, marker, stream },
+            Record::Followed { at, marker, stream } => Event::Follow { at, marker, stream },
+        };
+        books.timeline.push(event);
+        Some(())
+    }
+
+    fn wait(&self, call: OpenCall, exit: Time, kind: WaitKind) -> Event {
+        Event::Wait { entry: call.since, exit, site: self.site(call.context), target: call.awaits, kind }
+    }
+
+    /// The start of what is still untold of the call in progress.
+    pub fn open_since(&mut self, books: &mut Books, now: Time) -> Option<Time> {
+        let mut open = self.open?;
+        if between(open.since, now) > LONG_CALL {
+            let cut = os::before(now, LATENESS);
+            books.timeline.push(self.wait(open, cut, WaitKind::Ongoing));
+            open.since = cut;
+            self.open = Some(open);
+        }
+        Some(open.since)
+    }
+
+    pub fn open_wait(&self, now: Time) -> Option<Event> {
+        self.open.filter(|open| open.since < now).map(|open| self.wait(open, now, WaitKind::Ongoing))
+    }
+}

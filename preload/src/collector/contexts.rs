@@ -1,0 +1,134 @@
+//! Turns stacks, calls and operations into nodes of the process's calling-context tree.
+
+use rustc_hash::FxHashMap;
+use whyidle_blame::{ContextId, Direction, Remark};
+use whyidle_profile::{Frame, FrameId, Module, NodeId, Tree};
+use whyidle_unwind::{Place, Stack};
+
+use crate::cuda::Api;
+use crate::process::Process;
+use crate::record::Work;
+
+/// A program whose stacks never repeat, such as a deep recursive search, must not fill the memory. Past
+/// this, a new stack is charged to the part of it that is known.
+const MAX_NODES: usize = 1 << 20;
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Leaf {
+    Call(Api),
+    Work(Work),
+    Remark(Remark),
+}
+
+pub struct Contexts {
+    process: &'static Process,
+    pub tree: Tree,
+    frames: FxHashMap<whyidle_unwind::Frame, FrameId>,
+    leaves: FxHashMap<(ContextId, Leaf), ContextId>,
+    /// Roots that stand in for a stack.
+    pub ours: ContextId,
+    pub unattributed: ContextId,
+    pub unsampled: ContextId,
+    pub partial: ContextId,
+}
+
+impl Contexts {
+    pub fn new(process: &'static Process) -> Self {
+        let mut tree = Tree::new();
+        let [ours, unattributed, unsampled, partial] =
+            ["[whyidle]", "[unattributed]", remark_name(Remark::Unsampled), "[partial stack]"].map(|name| {
+                let frame = tree.frame(Frame::Remark(name.into()));
+                ContextId(tree.child(None, frame).0)
+            });
+        Self {
+            process,
+            tree,
+            frames: FxHashMap::default(),
+            leaves: FxHashMap::default(),
+            ours,
+            unattributed,
+            unsampled,
+            partial,
+        }
+    }
+
+    pub fn stack(&mut self, stack: Stack<'_>) -> ContextId {
+        let mut node = (!stack.whole).then_some(NodeId(self.partial.0));
+        for &frame in stack.frames.iter().rev() {
+            let child = if self.tree.len() < MAX_NODES {
+                let frame = self.frame(frame);
+                Some(self.tree.child(node, frame))
+            } else {
+                self.frames.get(&frame).and_then(|&frame| self.tree.known_child(node, frame))
+            };
+            if child.is_none() {
+                self.process.quality.notice(
+                    "The program has over a million calling contexts, so the later ones are cut short.",
+                );
+                break;
+            }
+            node = child;
+        }
+        node.map_or(self.partial, |node| ContextId(node.0))
+    }
+
+    fn frame(&mut self, frame: whyidle_unwind::Frame) -> FrameId {
+        *self.frames.entry(frame).or_insert_with(|| {
+            let described = match frame.place() {
+                Place::Unmapped { address } => Frame::Unmapped { address },
+                Place::Native { module, address } => {
+                    let module = self.process.modules.info(module).map(|info| Module {
+                        path: info.path,
+                        build_id: info.build_id,
+                        size: info.size,
+                        modified_ns: info.modified_ns,
+                    });
+                    Frame::Native { module: self.tree.module(module.unwrap_or_default()), address }
+                }
+            };
+            self.tree.frame(described)
+        })
+    }
+
+    #[inline]
+    pub fn beneath(&mut self, parent: ContextId, leaf: Leaf) -> ContextId {
+        *self.leaves.entry((parent, leaf)).or_insert_with(|| {
+            let frame = self.tree.frame(describe(self.process, leaf));
+            ContextId(self.tree.child(Some(NodeId(parent.0)), frame).0)
+        })
+    }
+}
+
+fn remark_name(remark: Remark) -> &'static str {
+    match remark {
+        Remark::Unsampled => "[unsampled]",
+        Remark::UnknownWork => "[unknown work]",
+        Remark::LaunchLatency => "[launch latency]",
+    }
+}
+
+fn describe(process: &Process, leaf: Leaf) -> Frame {
+    let operation = |name: &str| Frame::Operation(name.into());
+    match leaf {
+        Leaf::Call(api) => Frame::Call(api.name().into()),
+        Leaf::Remark(remark) => Frame::Remark(remark_name(remark).into()),
+        Leaf::Work(Work::Kernel(name)) => {
+            Frame::Kernel(process.gpu.get().map(|gpu| gpu.kernels.get(name)).unwrap_or_default())
+        }
+        Leaf::Work(Work::Copy { direction, pageable }) => {
+            let direction = match direction {
+                Direction::HostToDevice => "HtoD",
+                Direction::DeviceToHost => "DtoH",
+                Direction::DeviceToDevice => "DtoD",
+                Direction::HostToHost => "HtoH",
+            };
+            Frame::Operation(format!("memcpy {direction}{}", if pageable { " (pageable)" } else { "" }))
+        }
+        Leaf::Work(Work::Copies) => operation("memcpy batch"),
+        Leaf::Work(Work::Memset) => operation("memset"),
+        Leaf::Work(Work::Prefetch) => operation("prefetch"),
+        Leaf::Work(Work::Graph) => operation("graph"),
+        Leaf::Work(Work::HostFunction) => operation("host function"),
+        Leaf::Work(Work::ExternalWait) => operation("wait for a value"),
+    }
+}

@@ -1,0 +1,120 @@
+//! The collector's thread: starting it, asking it to save, and making it step aside.
+
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicBool, AtomicU8, Ordering::SeqCst};
+
+use whyidle_profile::State;
+
+use super::Collector;
+use crate::interpose::real;
+use crate::interpose::threads::OwnThread;
+use crate::os::{self, MILLISECOND, SECOND, lock};
+use crate::process::Process;
+use crate::requests::Requests;
+
+/// The longest that an exit waits for its profile.
+const SAVE_PATIENCE: u64 = 10 * SECOND;
+/// The rings need emptying this often, however low the sampling rate.
+const LONGEST_TICK: u64 = 10 * MILLISECOND;
+
+const STATES: [Option<State>; 4] = [None, Some(State::Running), Some(State::Exited), Some(State::Replaced)];
+
+#[derive(Default)]
+pub struct Control {
+    thread: Mutex<Option<OwnThread>>,
+    /// Outlives the thread when that steps aside.
+    collector: Mutex<Option<Collector>>,
+    requests: Requests,
+    running: AtomicBool,
+    /// An index into [`STATES`].
+    save_as: AtomicU8,
+}
+
+impl Control {
+    pub fn start(&'static self, process: &'static Process) {
+        let mut thread = lock(&self.thread);
+        if thread.is_some() {
+            return;
+        }
+        self.running.store(true, SeqCst);
+        match OwnThread::spawn(c"whyidle", move || self.run(process)) {
+            Ok(started) => *thread = Some(started),
+            Err(error) => {
+                self.running.store(false, SeqCst);
+                process.stderr.warn_once(&format!(
+                    "process {} is not being profiled: no thread could be started ({error})",
+                    process.pid
+                ));
+            }
+        }
+    }
+
+    pub fn stop(&self) {
+        let mut thread = lock(&self.thread);
+        if let Some(thread) = thread.take() {
+            self.running.store(false, SeqCst);
+            self.requests.ask();
+            thread.join();
+        }
+    }
+
+    pub fn hurry(&self) {
+        self.requests.ask();
+    }
+
+    /// Safe in a signal handler.
+    pub fn save(&self, state: State) {
+        if self.running.load(SeqCst) {
+            self.save_as
+                .store(STATES.iter().position(|&known| known == Some(state)).unwrap_or(0) as u8, SeqCst);
+            self.requests.ask_and_wait(SAVE_PATIENCE);
+        }
+    }
+
+    fn run(&self, process: &'static Process) {
+        leave_the_programs_descriptors();
+        let mut collector = lock(&self.collector);
+        let mut random = fastrand::Rng::with_seed(os::now().0);
+        let (period, mut cpu_time) = (process.sample_period().min(LONGEST_TICK), 0);
+        loop {
+            // Uneven, so that no loop of the program keeps step with it.
+            let round = self.requests.next_round(random.u64(period / 2..period + period / 2));
+            let running = self.running.load(SeqCst);
+            let save = STATES[usize::from(self.save_as.swap(0, SeqCst))];
+            let collector = collector.get_or_insert_with(|| Collector::new(process));
+            let used = os::own_cpu_time().0;
+            process.quality.own_cpu.add(used - std::mem::replace(&mut cpu_time, used));
+            os::contain(|| collector.tick(save));
+            if save.is_some() || !running {
+                collector.saver.wait();
+            }
+            self.requests.finish(round);
+            if !running {
+                return;
+            }
+        }
+    }
+}
+
+/// Gives this thread an empty descriptor table. The program can then close, reuse and count its descriptors
+/// as it likes without meeting ours, and we keep none of its pipes open.
+fn leave_the_programs_descriptors() {
+    // SAFETY: only this thread's table is affected, and nothing in it is ours yet.
+    unsafe {
+        if libc::syscall(libc::SYS_close_range, 0, u32::MAX, libc::CLOSE_RANGE_UNSHARE) == 0
+            || real::unshare(libc::CLONE_FILES) != 0
+        {
+            return;
+        }
+        // Before Linux 5.9.
+        let listing = std::fs::read_dir(format!("/proc/self/task/{}/fd", os::Tid::current().0));
+        let open: Vec<i32> = listing
+            .into_iter()
+            .flatten()
+            .filter_map(|entry| entry.ok()?.file_name().to_str()?.parse().ok())
+            .collect();
+        for descriptor in open {
+            libc::close(descriptor);
+        }
+    }
+}

@@ -1,0 +1,106 @@
+//! Matches what the GPU clock reports to the operations that the hooks saw.
+
+use std::collections::VecDeque;
+
+use rustc_hash::FxHashMap;
+use whyidle_blame::{ContextId, Event, OpId, Site, Time};
+
+use super::SHORT_LIVED;
+use super::contexts::{Contexts, Leaf};
+use super::timeline::Timeline;
+use crate::clock::{Clock, Parts, Ticket, TicketKey, Timing};
+
+/// While an endless kernel holds one of CUPTI's buffers, the oldest operations beyond this many are closed.
+const MAX_AWAITING_CUPTI: usize = 1 << 18;
+
+struct Pending {
+    op: OpId,
+    context: ContextId,
+    parts: Parts,
+}
+
+#[derive(Default)]
+pub struct Joiner {
+    pending: FxHashMap<TicketKey, Pending>,
+    /// CUPTI's tickets with the time their call returned, oldest first, some of them already answered.
+    awaiting_cupti: VecDeque<(Time, TicketKey)>,
+    timings: Vec<Timing>,
+    ops: u64,
+    pub records: u64,
+    pub unattributed: u64,
+}
+
+impl Joiner {
+    pub fn new_op(&mut self) -> OpId {
+        self.ops += 1;
+        OpId(self.ops)
+    }
+
+    pub fn expect(&mut self, ticket: Ticket, op: OpId, context: ContextId, returned: Time) {
+        let parts = match ticket {
+            Ticket::Issued { .. } => Parts::One,
+            Ticket::Correlation { parts, .. } => {
+                self.awaiting_cupti.push_back((returned, ticket.key()));
+                parts
+            }
+        };
+        self.pending.insert(ticket.key(), Pending { op, context, parts });
+    }
+
+    /// Returns the time up to which CUPTI has told everything.
+    pub fn fetch(&mut self, clock: &Clock) -> Time {
+        clock.collect(&mut self.timings)
+    }
+
+    pub fn join(
+        &mut self,
+        contexts: &mut Contexts,
+        timeline: &mut Timeline,
+        calls_known_until: Time,
+        told_until: Time,
+    ) {
+        self.timings.retain(|timing| {
+            match (self.pending.get(&timing.ticket), timing.span) {
+                (Some(&Pending { op, context, parts }), span) => {
+                    let part = timing.record.filter(|_| parts == Parts::Named);
+                    let context = part.map(|(_, work)| contexts.beneath(context, Leaf::Work(work)));
+                    span.into_iter()
+                        .for_each(|(start, end)| timeline.push(Event::Ran { op, start, end, context }));
+                    if parts == Parts::One {
+                        timeline.push(Event::Done { op });
+                        self.pending.remove(&timing.ticket);
+                    }
+                }
+                // Its call may not have returned yet.
+                (None, Some((_, end))) if end >= calls_known_until => return true,
+                (None, span) => {
+                    if let (Some((start, end)), Some((device, work))) = (span, timing.record) {
+                        let context = contexts.beneath(contexts.unattributed, Leaf::Work(work));
+                        timeline.push(Event::Foreign {
+                            site: Site { thread: SHORT_LIVED, context },
+                            device,
+                            start,
+                            end,
+                        });
+                        self.unattributed += 1;
+                    }
+                }
+            }
+            self.records += u64::from(timing.record.is_some());
+            false
+        });
+        while let Some(&(returned, ticket)) = self.awaiting_cupti.front() {
+            if returned >= told_until
+                && self.awaiting_cupti.len() <= MAX_AWAITING_CUPTI
+                && self.pending.contains_key(&ticket)
+            {
+                break;
+            }
+            self.awaiting_cupti.pop_front();
+            self.pending
+                .remove(&ticket)
+                .into_iter()
+                .for_each(|pending| timeline.push(Event::Done { op: pending.op }));
+        }
+    }
+}

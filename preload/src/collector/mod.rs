@@ -1,0 +1,143 @@
+//! The collector merges the threads' rings and the GPU clock, feeds `blame`, and saves the result.
+
+mod calls;
+mod contexts;
+mod control;
+mod joiner;
+mod samples;
+mod saver;
+mod tap;
+mod timeline;
+
+use std::collections::BTreeMap;
+
+use whyidle_blame::{Event, ThreadId, Time};
+use whyidle_profile::{State, quality};
+use whyidle_unwind::Unwinder;
+
+use self::contexts::Contexts;
+pub use self::control::Control;
+use self::joiner::Joiner;
+use self::saver::{Saver, Snapshot};
+pub use self::tap::Tap;
+use self::timeline::Timeline;
+use crate::os::{self, MILLISECOND, SECOND, lock};
+use crate::process::Process;
+
+/// A thread may be preempted between reading the clock and writing its record. This much is allowed for.
+pub const LATENESS: u64 = 100 * MILLISECOND;
+/// Unattributed work shows only when CUPTI delivers it. Time is held back for that, but no longer than this.
+const CUPTI_LATENESS: u64 = SECOND;
+const SETTLE_INTERVAL: u64 = 20 * MILLISECOND;
+/// The heir of threads too brief to be worth a name.
+const SHORT_LIVED: ThreadId = ThreadId(u32::MAX);
+
+/// What the threads' records are turned into.
+struct Books {
+    process: &'static Process,
+    contexts: Contexts,
+    timeline: Timeline,
+    joiner: Joiner,
+    counts: Counts,
+    /// For the stacks of blocked threads.
+    unwinder: Unwinder,
+}
+
+#[derive(Default)]
+struct Counts {
+    samples: u64,
+    partial_samples: u64,
+    calls: u64,
+    partial_calls: u64,
+}
+
+struct Collector {
+    books: Books,
+    taps: Vec<Tap>,
+    saver: Saver,
+    settled: Time,
+}
+
+impl Collector {
+    fn new(process: &'static Process) -> Self {
+        let saver = Saver::new(process);
+        let timeline = Timeline::new(process.settings.trace);
+        let books = Books {
+            process,
+            contexts: Contexts::new(process),
+            timeline,
+            joiner: Joiner::default(),
+            counts: Counts::default(),
+            unwinder: Unwinder::new(),
+        };
+        Self { books, taps: Vec::new(), saver, settled: Time(0) }
+    }
+
+    /// One round. `save` is a request to save at once.
+    fn tick(&mut self, save: Option<State>) {
+        let Self { books, taps, saver, .. } = self;
+        let process = books.process;
+        process.modules.refresh();
+        let now = os::now();
+        let settling = save.is_some() || os::between(self.settled, now) >= SETTLE_INTERVAL;
+        // Before the rings, so that the calls behind these timings are nearly always known when they are joined.
+        let told_until = process.gpu.get().filter(|_| settling).map(|gpu| books.joiner.fetch(&gpu.clock));
+        taps.append(&mut lock(&process.newcomers));
+        taps.retain_mut(|tap| {
+            let alive = tap.read(books, now);
+            if !alive {
+                let heir = (!saver.remember(tap)).then_some(SHORT_LIVED);
+                books.timeline.push(Event::ThreadEnded { at: now, thread: tap.id(), heir });
+                process.gpu.get().inspect(|gpu| lock(&gpu.registry).forget_thread(tap.id()));
+            }
+            alive
+        });
+        if settling {
+            self.settle(now, told_until.unwrap_or(now), save.is_some());
+        }
+        if save.is_some() || self.saver.is_due(now) {
+            self.save(now, save);
+        }
+    }
+
+    fn settle(&mut self, now: Time, told_until: Time, last: bool) {
+        let books = &mut self.books;
+        let oldest_call = self.taps.iter_mut().filter_map(|tap| tap.calls.open_since(books, now)).min();
+        let calls_known_until =
+            oldest_call.unwrap_or(now).min(os::before(now, if last { 0 } else { LATENESS }));
+        let watermark = told_until.clamp(os::before(calls_known_until, CUPTI_LATENESS), calls_known_until);
+        books.joiner.join(&mut books.contexts, &mut books.timeline, calls_known_until, told_until);
+        books.timeline.advance(watermark.min(os::before(now, LATENESS)));
+        self.settled = now;
+    }
+
+    fn save(&mut self, now: Time, requested: Option<State>) {
+        let books = &mut self.books;
+        if !self.saver.is_wanted(now, books.counts.samples + books.counts.calls > 0) {
+            return;
+        }
+        let open: Vec<_> = self.taps.iter().filter_map(|tap| tap.calls.open_wait(now)).collect();
+        let outcome = books.timeline.outcome(now, &open);
+        let shared = &books.process.quality;
+        let counts = [
+            (quality::SAMPLES, books.counts.samples),
+            (quality::PARTIAL_SAMPLE_STACKS, books.counts.partial_samples),
+            (quality::CALLS, books.counts.calls),
+            (quality::PARTIAL_CALL_STACKS, books.counts.partial_calls),
+            (quality::GPU_RECORDS, books.joiner.records),
+            (quality::UNATTRIBUTED_RECORDS, books.joiner.unattributed),
+            (quality::UNTIMED_OPS, outcome.doubts.untimed_ops),
+            (quality::PROVISIONAL_OPS, outcome.doubts.provisional_ops),
+            (quality::PROVISIONAL_NS, outcome.doubts.provisional_time.0),
+            (quality::LATE_EVENTS, outcome.doubts.late_events),
+            (quality::LOST_SAMPLES, shared.lost_samples.get()),
+            (quality::LOST_CALLS, shared.lost_calls.get()),
+            (quality::INTERNAL_ERRORS, shared.internal_errors.get()),
+            (quality::COLLECTOR_CPU_NS, shared.own_cpu.get()),
+        ];
+        let quality: BTreeMap<_, _> =
+            counts.into_iter().filter(|count| count.1 > 0).map(|(key, count)| (key.into(), count)).collect();
+        let snapshot = Snapshot { now, requested, outcome, quality, trace: books.timeline.take_trace() };
+        self.saver.save(snapshot, &mut books.contexts, &self.taps);
+    }
+}

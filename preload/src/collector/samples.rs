@@ -1,0 +1,166 @@
+//! Turns one thread's samples into events, and samples the thread from outside when it is blocked.
+
+use std::io::ErrorKind;
+
+use whyidle_blame::{Activity, ContextId, Event, Nanos, Site, Time};
+
+use super::Books;
+use super::calls::Calls;
+use crate::os::{self, MILLISECOND, between};
+use crate::sampler::{SampleReader, blocked};
+use crate::thread::{Ending, Phase, Shared};
+
+/// A sleeper is looked at after this share of the time it has slept, up to a limit. Hundreds are then cheap.
+const BACK_OFF: u64 = 16;
+const LONGEST_LOOK_AWAY: u64 = 64 * MILLISECOND;
+
+/// A stretch in which the thread has not run at all, so that its stack need be read only once.
+#[derive(Clone, Copy)]
+struct Stay {
+    since: Time,
+    context: ContextId,
+    activity: Activity,
+}
+
+pub struct Samples {
+    ring: SampleReader,
+    /// The thread's CPU clock at the start, and how much of it has been charged since.
+    cpu_base: Nanos,
+    cpu_charged: u64,
+    starved_charged: Option<Nanos>,
+    /// The last look from outside, and the CPU clock then.
+    looked: (Time, Nanos),
+    stay: Option<Stay>,
+}
+
+impl Samples {
+    pub fn new(ring: SampleReader, now: Time, cpu_time: Nanos) -> Self {
+        Self {
+            ring,
+            cpu_base: cpu_time,
+            cpu_charged: 0,
+            starved_charged: None,
+            looked: (now, cpu_time),
+            stay: None,
+        }
+    }
+
+    pub fn cpu_charged(&self) -> u64 {
+        self.cpu_charged
+    }
+
+    pub fn backlog(&self) -> usize {
+        self.ring.backlog()
+    }
+
+    pub fn drain(&mut self, books: &mut Books, shared: &Shared, calls: &Calls, backlog: usize) {
+        if backlog == 0 {
+            return;
+        }
+        let mut starved = self.newly_starved(shared);
+        self.ring.drain(backlog, |sample| {
+            let context = known_context(books, calls, sample.phase)
+                .unwrap_or_else(|| books.contexts.stack(sample.stack));
+            let starved = std::mem::take(&mut starved);
+            let activity = match sample.phase {
+                Phase::Call { waits: true, .. } => Activity::Spinning { starved },
+                _ => Activity::Running { starved },
+            };
+            books.counts.samples += 1;
+            books.counts.partial_samples += u64::from(!sample.stack.whole);
+            self.cpu_charged += sample.weight.0;
+            books.timeline.push(Event::Sample {
+                at: sample.at,
+                site: Site { thread: shared.id, context },
+                weight: sample.weight,
+                activity,
+            });
+        });
+        self.stay = None;
+    }
+
+    fn newly_starved(&mut self, shared: &Shared) -> Nanos {
+        let Some(total) = blocked::starved_time(shared.tid) else { return Nanos(0) };
+        // What came before the first reading may belong to the program that this one replaced.
+        Nanos(self.starved_charged.replace(total).map_or(0, |charged| total.0.saturating_sub(charged.0)))
+    }
+
+    /// Charges the CPU time since the last sample, so that a thread's total is exact however short it was.
+    pub fn close(&mut self, books: &mut Books, shared: &Shared, ending: &Ending) {
+        let weight = Nanos(ending.cpu_time.0.saturating_sub(self.cpu_base.0 + self.cpu_charged));
+        let site = Site { thread: shared.id, context: books.contexts.unsampled };
+        books.timeline.push(Event::Sample {
+            at: ending.at,
+            site,
+            weight,
+            activity: Activity::Running { starved: Nanos(0) },
+        });
+    }
+
+    /// A point sample at an instant that the thread cannot foresee. False if the thread is gone.
+    pub fn look_from_outside(&mut self, books: &mut Books, shared: &Shared, calls: &Calls) -> bool {
+        let (now, (last, last_cpu_time)) = (os::now(), self.looked);
+        let (elapsed, period) = (between(last, now), books.process.sample_period());
+        // A thread that feeds a GPU is always watched: a short gap would otherwise go unexplained.
+        let asleep = self.stay.filter(|_| !calls.any()).map_or(0, |stay| between(stay.since, now));
+        if elapsed < (asleep / BACK_OFF).min(LONGEST_LOOK_AWAY).max(period / 2) {
+            return true;
+        }
+        let Some(cpu_time) = shared.tid.cpu_time() else { return false };
+        self.looked = (now, cpu_time);
+        let off_core = elapsed.saturating_sub(cpu_time.0.saturating_sub(last_cpu_time.0));
+        if cpu_time != last_cpu_time || self.stay.is_none() {
+            self.stay =
+                (off_core > elapsed / 128).then(|| read_stay(books, shared, calls, now, cpu_time)).flatten();
+        }
+        if let Some(Stay { context, activity, .. }) = self.stay {
+            // After a long absence of ours, a thread that ran for most of it was not blocked for all of it.
+            let weight = Nanos(elapsed.min(off_core + 2 * period));
+            books.timeline.push(Event::Sample {
+                at: now,
+                site: Site { thread: shared.id, context },
+                weight,
+                activity,
+            });
+        }
+        true
+    }
+}
+
+fn known_context(books: &mut Books, calls: &Calls, phase: Phase) -> Option<ContextId> {
+    match phase {
+        Phase::Ours => Some(books.contexts.ours),
+        Phase::Call { site, .. } => Some(calls.context(books, site)),
+        Phase::Program | Phase::Driver => None,
+    }
+}
+
+fn read_stay(books: &mut Books, shared: &Shared, calls: &Calls, now: Time, cpu_time: Nanos) -> Option<Stay> {
+    let process = books.process;
+    let blocked = blocked::inspect(shared.tid).unwrap_or_else(|error| {
+        if error.kind() == ErrorKind::PermissionDenied || shared.tid.cpu_time().is_some_and(|_| shared.ending.get().is_none()) {
+            process.quality.notice(format!(
+                "Blocked threads could not be sampled, so sleeps and I/O are missing: /proc/self/task/TID/syscall: {error}."
+            ));
+        }
+        None
+    })?;
+    let phase = shared.phase();
+    let has_not_run = || shared.tid.cpu_time() == Some(cpu_time);
+    let context = match known_context(books, calls, phase) {
+        Some(context) => has_not_run().then_some(context)?,
+        None => {
+            // SAFETY: the bounds are the blocked thread's, and reads from a blocked start never fault.
+            let stack = unsafe { books.unwinder.unwind(process.modules, blocked.start, shared.stack) };
+            has_not_run().then_some(())?;
+            books.counts.partial_samples += u64::from(!stack.whole);
+            books.contexts.stack(stack)
+        }
+    };
+    books.counts.samples += 1;
+    Some(Stay {
+        since: now,
+        context,
+        activity: if phase == Phase::Program { blocked.activity } else { Activity::BlockedWaiting },
+    })
+}

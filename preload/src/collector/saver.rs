@@ -1,0 +1,223 @@
+//! Turns the charges so far into files. They are written on a thread of their own, so that a slow disk
+//! does not let the rings overflow.
+
+use std::collections::BTreeMap;
+use std::io::{self, Write};
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+
+use whyidle_blame::{Metric, Outcome, ThreadId, Time};
+use whyidle_profile::{self as profile, MetricInfo, ProcessFiles, Row, State, Threads};
+
+use super::Tap;
+use super::contexts::{Contexts, Leaf};
+use crate::interpose::threads::OwnThread;
+use crate::os::{self, SECOND, between, lock};
+use crate::process::Process;
+
+/// Threads with a file of their own, for the sake of inode quotas.
+const MAX_THREAD_FILES: usize = 64;
+
+pub struct Snapshot {
+    pub now: Time,
+    /// The state to record, if the save was asked for and must not be skipped.
+    pub requested: Option<State>,
+    pub outcome: Outcome,
+    pub quality: BTreeMap<String, u64>,
+    pub trace: Vec<u8>,
+}
+
+struct Destination {
+    directory: PathBuf,
+    files: ProcessFiles,
+    created: AtomicBool,
+    busy: AtomicBool,
+}
+
+pub struct Saver {
+    process: &'static Process,
+    destination: Arc<Destination>,
+    writer: Option<OwnThread>,
+    /// All of the process file that never changes.
+    heading: profile::Process,
+    /// The threads that have a file of their own, as they were last seen.
+    notable: BTreeMap<ThreadId, profile::Thread>,
+    due: Time,
+    exited: bool,
+}
+
+fn describe(tap: &Tap) -> profile::Thread {
+    profile::Thread { number: tap.id().0, tid: tap.tid().0 as u32, name: tap.name(), rows: Vec::new() }
+}
+
+impl Saver {
+    pub fn new(process: &'static Process) -> Self {
+        let host = std::fs::read_to_string("/proc/sys/kernel/hostname").unwrap_or_default().trim().to_owned();
+        let directory = process.settings.run_directory();
+        let files = ProcessFiles::new(&directory, &host, process.pid, process.started_unix_ns);
+        let heading = profile::Process {
+            host,
+            pid: process.pid,
+            parent_pid: std::os::unix::process::parent_id(),
+            rank: process.rank,
+            program: std::fs::read_link("/proc/thread-self/exe").unwrap_or_default().to_string_lossy().into(),
+            started_unix_ns: process.started_unix_ns,
+            sample_rate_hz: process.settings.rate_hz,
+            ..profile::Process::default()
+        };
+        let destination =
+            Arc::new(Destination { directory, files, created: false.into(), busy: false.into() });
+        // The first process of a run saves at once, so that there is something to read however soon it dies.
+        let due = if destination.is_unused() { Time(0) } else { Time(process.started.0 + SECOND) };
+        Self { process, destination, writer: None, heading, notable: BTreeMap::new(), due, exited: false }
+    }
+
+    /// Notes the thread's current name. False if it has no file of its own.
+    pub fn remember(&mut self, tap: &Tap) -> bool {
+        let has_file = self.notable.contains_key(&tap.id())
+            || (tap.is_notable() && self.notable.len() < MAX_THREAD_FILES);
+        if has_file {
+            self.notable.insert(tap.id(), describe(tap));
+        }
+        has_file
+    }
+
+    pub fn is_due(&self, now: Time) -> bool {
+        now >= self.due && !self.exited && !self.destination.busy.load(SeqCst)
+    }
+
+    /// A shell script starts thousands of processes that end before their first sample. They leave no file.
+    pub fn is_wanted(&self, now: Time, has_data: bool) -> bool {
+        has_data || now >= self.due || self.destination.created.load(SeqCst)
+    }
+
+    pub fn wait(&mut self) {
+        self.writer.take().into_iter().for_each(OwnThread::join);
+    }
+
+    pub fn save(&mut self, snapshot: Snapshot, contexts: &mut Contexts, taps: &[Tap]) {
+        let Snapshot { now, requested, outcome, quality, trace } = snapshot;
+        let (process, elapsed) = (self.process, between(self.process.started, now));
+        // A kill loses at most 2 s, or 1% of the run, or a minute.
+        self.due = Time(now.0 + (elapsed / 200).clamp(SECOND, 30 * SECOND));
+        self.exited = requested == Some(State::Exited);
+
+        let mut rows = rows_by_thread(&outcome, contexts);
+        let mut sharing: Vec<_> = taps.iter().filter(|tap| !self.remember(tap)).map(describe).collect();
+        let mut fill = |thread: &mut profile::Thread| {
+            thread.rows = rows.remove(&ThreadId(thread.number)).unwrap_or_default()
+        };
+        let mut own: Vec<_> = self.notable.values().cloned().collect();
+        own.iter_mut().chain(&mut sharing).for_each(&mut fill);
+        let others = rows.into_values().flatten().collect();
+        sharing.push(profile::Thread {
+            number: super::SHORT_LIVED.0,
+            tid: 0,
+            name: "other threads".into(),
+            rows: others,
+        });
+        sharing.retain(|thread| !thread.rows.is_empty());
+
+        let extract = |threads| contexts.tree.extract(metrics(), threads);
+        let own: Vec<_> = own.into_iter().map(|thread| (thread.number, extract(vec![thread]))).collect();
+        let summary = profile::Process {
+            elapsed_ns: elapsed,
+            state: requested.unwrap_or(State::Running),
+            gpu_clock: process.gpu.get().map(|gpu| gpu.clock.kind()),
+            devices: devices(process, &outcome),
+            quality,
+            notices: process.quality.notices(),
+            thread_files: own.iter().map(|(number, _)| *number).collect(),
+            shared: extract(sharing),
+            ..self.heading.clone()
+        };
+
+        self.wait();
+        let destination = self.destination.clone();
+        destination.busy.store(true, SeqCst);
+        let write = move || {
+            let began = os::own_cpu_time();
+            if let Err(error) = destination.write(&own, &summary, &trace) {
+                let directory = &destination.directory;
+                process.stderr.warn_once(&format!(
+                    "the profile could not be saved in {directory:?}: {error}. The program goes on."
+                ));
+            }
+            process.quality.own_cpu.add(os::own_cpu_time().0 - began.0);
+            destination.busy.store(false, SeqCst);
+        };
+        if requested.is_some() {
+            return write();
+        }
+        self.writer = OwnThread::spawn(c"whyidle-save", write).ok();
+        self.destination.busy.fetch_and(self.writer.is_some(), SeqCst);
+    }
+}
+
+impl Destination {
+    fn is_unused(&self) -> bool {
+        let entries = std::fs::read_dir(&self.directory).into_iter().flatten().flatten();
+        !entries.map(|entry| entry.path()).any(|path| ProcessFiles::of_process_file(&path).is_some())
+    }
+
+    fn write(&self, own: &[(u32, Threads)], summary: &profile::Process, trace: &[u8]) -> io::Result<()> {
+        // Only once: a user who removes the directory does not want it back.
+        if !self.created.swap(true, SeqCst) {
+            std::fs::create_dir_all(&self.directory)?;
+        }
+        own.iter().try_for_each(|(number, threads)| self.files.save_thread(*number, threads))?;
+        self.files.save_process(summary)?;
+        if !trace.is_empty() {
+            std::fs::File::options()
+                .create(true)
+                .append(true)
+                .open(self.files.trace_path())?
+                .write_all(trace)?;
+        }
+        Ok(())
+    }
+}
+
+fn metrics() -> Vec<MetricInfo> {
+    let describe = |metric: &Metric| MetricInfo {
+        name: metric.name().into(),
+        unit: metric.unit().into(),
+        meaning: metric.meaning().into(),
+    };
+    Metric::ALL.iter().map(describe).collect()
+}
+
+fn rows_by_thread(outcome: &Outcome, contexts: &mut Contexts) -> BTreeMap<ThreadId, Vec<Row>> {
+    let mut rows = BTreeMap::<_, Vec<_>>::new();
+    for charge in &outcome.charges {
+        let (account, context) = (charge.account, charge.account.site.context);
+        rows.entry(account.site.thread).or_default().push(Row {
+            node: account.remark.map_or(context, |remark| contexts.beneath(context, Leaf::Remark(remark))).0,
+            metric: charge.metric as u16,
+            device: account.device.map(|device| device.0),
+            stream: account.stream.map(|stream| stream.0),
+            amount: charge.amount,
+        });
+    }
+    rows
+}
+
+fn devices(process: &Process, outcome: &Outcome) -> Vec<profile::Device> {
+    let Some(gpu) = process.gpu.get() else { return Vec::new() };
+    let registry = lock(&gpu.registry);
+    let describe = |totals: &whyidle_blame::DeviceTotals| {
+        let known = registry.devices.get(&totals.device);
+        profile::Device {
+            ordinal: totals.device.0,
+            name: known.map(|device| device.name.clone()).unwrap_or_default(),
+            uuid: known.map(|device| device.uuid.clone()).unwrap_or_default(),
+            first_ns: between(process.started, totals.first),
+            last_ns: between(process.started, totals.last),
+            busy_ns: totals.busy.0,
+            idle_ns: totals.idle.0,
+            unmeasured_ns: totals.unmeasured.0,
+        }
+    };
+    outcome.devices.iter().map(describe).collect()
+}

@@ -1,0 +1,66 @@
+//! The collector's end of one thread.
+
+use std::sync::Arc;
+
+use whyidle_blame::{Nanos, ThreadId, Time};
+
+use super::Books;
+use super::calls::Calls;
+use super::samples::Samples;
+use crate::os::{self, MILLISECOND, Tid};
+use crate::sampler::{SampleReader, blocked};
+use crate::thread::Shared;
+
+/// With less CPU time than this, and no CUDA call, a thread shares a file and loses its name when it ends.
+const NOTABLE_CPU_TIME: u64 = 100 * MILLISECOND;
+
+pub struct Tap {
+    shared: Arc<Shared>,
+    pub(super) calls: Calls,
+    samples: Samples,
+}
+
+impl Tap {
+    pub fn new(shared: Arc<Shared>, ring: SampleReader, cpu_time: Nanos) -> Self {
+        let now = os::now();
+        Self { calls: Calls::new(shared.id, now), samples: Samples::new(ring, now, cpu_time), shared }
+    }
+
+    pub(super) fn id(&self) -> ThreadId {
+        self.shared.id
+    }
+
+    pub(super) fn tid(&self) -> Tid {
+        self.shared.tid
+    }
+
+    pub(super) fn name(&self) -> String {
+        self.shared
+            .ending
+            .get()
+            .map(|ending| ending.name.clone())
+            .or_else(|| blocked::name(self.tid()))
+            .unwrap_or_default()
+    }
+
+    pub(super) fn is_notable(&self) -> bool {
+        self.calls.any() || self.samples.cpu_charged() >= NOTABLE_CPU_TIME
+    }
+
+    /// Returns whether the thread is still alive.
+    pub(super) fn read(&mut self, books: &mut Books, now: Time) -> bool {
+        // In this order, all that an ended thread wrote is read, and a sample's stack is defined before it.
+        let ending = self.shared.ending.get();
+        let backlog = self.samples.backlog();
+        self.calls.drain(books, &self.shared, now);
+        self.samples.drain(books, &self.shared, &self.calls, backlog);
+        match ending {
+            Some(ending) => self.samples.close(books, &self.shared, ending),
+            None => {
+                return self.samples.look_from_outside(books, &self.shared, &self.calls)
+                    || self.shared.ending.get().is_some();
+            }
+        }
+        false
+    }
+}

@@ -1,0 +1,273 @@
+//! One hooked call: the steps that rows of the table are made of.
+//!
+//! A step returns None to give up. The program's call is then made all the same, if it has not been yet.
+
+use std::sync::atomic::Ordering;
+
+use whyidle_blame::{MarkerId, OpKind, Target, Time, WaitKind};
+use whyidle_unwind::Start;
+
+use super::driver::{Context, Event, Function, Status, StreamHandle, fetch};
+use super::{Api, Caller, Gpu, Lane};
+use crate::clock::{Parts, Ticket, Timer};
+use crate::os;
+use crate::record::{CallSite, Record, Work};
+use crate::thread::{Phase, Thread};
+
+pub struct Call<'a> {
+    pub(super) thread: &'static Thread,
+    pub(super) caller: &'a mut Caller,
+    pub(super) api: Api,
+    default_stream: StreamHandle,
+    start: Start,
+    forward: &'a mut dyn FnMut() -> Status,
+    status: &'a mut Option<Status>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Awaited {
+    CurrentContext,
+    Context(Context),
+    Stream(StreamHandle),
+    Event(Event),
+}
+
+/// How an operation bears on the call that submits it.
+#[derive(Clone, Copy)]
+pub struct Manner {
+    pub kind: OpKind,
+    pub wait: WaitKind,
+    pub parts: Parts,
+}
+
+impl Manner {
+    pub const ASYNC: Self = Self { kind: OpKind::Async, wait: WaitKind::Slot, parts: Parts::One };
+}
+
+impl Call<'_> {
+    #[inline(always)]
+    pub fn intercept(
+        api: Api,
+        default_stream: StreamHandle,
+        forward: &mut dyn FnMut() -> Status,
+        steps: impl FnOnce(&mut Call<'_>) -> Option<()>,
+    ) -> Status {
+        let mut status = None;
+        if let Some(thread) = os::contain(Thread::adopt).flatten() {
+            let start = Start::here();
+            thread.as_ours(|caller| {
+                steps(&mut Call { thread, caller, api, default_stream, start, forward, status: &mut status })
+            });
+        }
+        status.unwrap_or_else(forward)
+    }
+
+    #[inline]
+    pub(super) fn gpu(&mut self) -> Option<&'static Gpu> {
+        let gpu = Gpu::of(self.thread.process)?;
+        self.caller.drop_stale_handles(gpu);
+        Some(gpu)
+    }
+
+    #[inline]
+    pub(super) fn send(&mut self, record: Record) -> Option<()> {
+        self.caller.outbox.send(self.thread, record).then_some(())
+    }
+
+    #[inline]
+    pub(super) fn site(&mut self) -> Option<CallSite> {
+        Some(CallSite { stack: self.caller.capture_stack(self.thread, self.start)?, api: self.api })
+    }
+
+    /// Makes the program's call, or `instead` of it an equivalent one.
+    #[inline]
+    pub(super) fn run_as(&mut self, phase: Phase, instead: Option<&mut dyn FnMut() -> Status>) -> Status {
+        self.thread.set_phase(phase);
+        let status = match instead {
+            Some(instead) => instead(),
+            None => (self.forward)(),
+        };
+        self.thread.set_phase(Phase::Ours);
+        *self.status.insert(status)
+    }
+
+    #[inline]
+    pub(super) fn run(&mut self) -> Status {
+        self.run_as(Phase::Driver, None)
+    }
+
+    #[inline]
+    pub(super) fn resolve(&self, stream: StreamHandle) -> StreamHandle {
+        if stream == StreamHandle::DEFAULT { self.default_stream } else { stream }
+    }
+
+    /// None for a stream that is being captured: what is put on it does not run.
+    #[inline]
+    pub(super) fn lane(&mut self, stream: StreamHandle) -> Option<Lane> {
+        let (gpu, stream) = (self.gpu()?, self.resolve(stream));
+        if gpu.captures.load(Ordering::Acquire) > 0 && self.is_capturing(stream) != Some(false) {
+            return None;
+        }
+        self.find_lane(gpu, stream)
+    }
+
+    pub(super) fn is_capturing(&mut self, stream: StreamHandle) -> Option<bool> {
+        let driver = self.gpu()?.driver;
+        // SAFETY: the program is passing this stream to the driver itself.
+        fetch(|status| unsafe { driver.cuStreamIsCapturing(stream, status) }).map(|status| status != 0)
+    }
+
+    pub(super) fn target(&mut self, awaited: Awaited) -> Option<Target> {
+        let gpu = self.gpu()?;
+        Some(match awaited {
+            Awaited::CurrentContext | Awaited::Context(Context(0)) => {
+                Target::GpuContext(self.find_lane(gpu, StreamHandle::LEGACY)?.stream.gpu_context)
+            }
+            Awaited::Context(context) => {
+                Target::GpuContext(os::lock(&gpu.registry).known_context(context)?.id)
+            }
+            Awaited::Stream(stream) => Target::Stream(self.lane(stream)?.stream),
+            Awaited::Event(event) => Target::Marker(MarkerId(event.0 as u64)),
+        })
+    }
+
+    #[inline]
+    fn enter(&mut self, awaits: Target) -> Option<CallSite> {
+        self.end_polling();
+        let call = self.site()?;
+        self.send(Record::Enter { at: os::now(), call, awaits })?;
+        Some(call)
+    }
+
+    pub fn wait(&mut self, awaited: Awaited, kind: WaitKind) -> Option<()> {
+        let target = self.target(awaited)?;
+        self.wait_for(target, kind).map(drop)
+    }
+
+    /// Returns where the call was made, if it succeeded.
+    pub(super) fn wait_for(&mut self, target: Target, kind: WaitKind) -> Option<CallSite> {
+        let site = self.enter(target)?;
+        let succeeded = self.run_as(Phase::Call { site, waits: true }, None).ok();
+        self.send(Record::Waited {
+            at: os::now(),
+            kind: if succeeded.is_some() { kind } else { WaitKind::Possible },
+        })?;
+        succeeded.map(|()| site)
+    }
+
+    /// Puts device work on a stream. `work` is asked afterwards, when the call has proved its handles good.
+    #[inline]
+    pub(super) fn submit(
+        &mut self,
+        lane: Lane,
+        manner: Manner,
+        work: impl FnOnce(&mut Self) -> Work,
+    ) -> Option<CallSite> {
+        let gpu = self.gpu()?;
+        let site = self.enter(Target::Stream(lane.stream))?;
+        let waits = manner.wait != WaitKind::Slot;
+        self.thread.correlation.set(None);
+        let timer = gpu.clock.before(lane);
+        let status = self.run_as(Phase::Call { site, waits }, None);
+        if status != Status::SUCCESS {
+            timer.cancel(lane);
+            return self.send(Record::Failed).and(None);
+        }
+        let ticket = match timer {
+            Timer::Cupti => {
+                self.thread.correlation.get().map(|id| Ticket::Correlation { id, parts: manner.parts })
+            }
+            Timer::Events(pair) => pair.close(gpu.driver, lane, manner.wait, self.new_ticket()),
+            Timer::None => None,
+        };
+        let (at, work) = (os::now(), work(self));
+        self.send(Record::Submitted {
+            at,
+            stream: lane.stream,
+            work,
+            kind: manner.kind,
+            wait: manner.wait,
+            ticket,
+        })?;
+        Some(site)
+    }
+
+    /// Like [`Self::submit`], for work that times itself and so is submitted by a call of our own.
+    pub(super) fn submit_host_work(
+        &mut self,
+        lane: Lane,
+        ticket: Ticket,
+        instead: &mut dyn FnMut() -> Status,
+    ) -> Option<()> {
+        let site = self.enter(Target::Stream(lane.stream))?;
+        if self.run_as(Phase::Call { site, waits: false }, Some(instead)) != Status::SUCCESS {
+            return self.send(Record::Failed);
+        }
+        let (work, kind, wait) = (Work::HostFunction, OpKind::HostFunction, WaitKind::Slot);
+        self.send(Record::Submitted {
+            at: os::now(),
+            stream: lane.stream,
+            work,
+            kind,
+            wait,
+            ticket: Some(ticket),
+        })
+    }
+
+    pub(super) fn new_ticket(&mut self) -> Ticket {
+        self.caller.tickets_issued = self.caller.tickets_issued.wrapping_add(1);
+        Ticket::Issued { thread: self.thread.shared.id, serial: self.caller.tickets_issued }
+    }
+
+    #[inline]
+    pub fn launch(&mut self, kernel: Function, stream: StreamHandle) -> Option<()> {
+        let (gpu, lane) = (self.gpu()?, self.lane(stream)?);
+        let manner = if gpu.clock.launches_block {
+            Manner { kind: OpKind::Blocking, wait: WaitKind::Finished, ..Manner::ASYNC }
+        } else {
+            Manner::ASYNC
+        };
+        self.submit(lane, manner, |call| Work::Kernel(call.kernel_name(gpu, kernel))).map(drop)
+    }
+
+    pub fn memset(&mut self, extent: [usize; 2], stream: StreamHandle) -> Option<()> {
+        if extent.contains(&0) { None } else { self.enqueue(Work::Memset, stream) }
+    }
+
+    pub fn enqueue(&mut self, work: Work, stream: StreamHandle) -> Option<()> {
+        let lane = self.lane(stream)?;
+        let kind = if work == Work::ExternalWait { OpKind::HostFunction } else { OpKind::Async };
+        self.submit(lane, Manner { kind, parts: Parts::Several, ..Manner::ASYNC }, |_| work).map(drop)
+    }
+
+    pub fn mark(&mut self, event: Event, stream: StreamHandle) -> Option<()> {
+        let (at, marker, lane) = self.order(event, stream)?;
+        self.send(Record::Marked { at, marker, stream: lane.stream })
+    }
+
+    pub fn follow(&mut self, event: Event, stream: StreamHandle) -> Option<()> {
+        let (at, marker, lane) = self.order(event, stream)?;
+        self.send(Record::Followed { at, marker, stream: lane.stream })
+    }
+
+    fn order(&mut self, event: Event, stream: StreamHandle) -> Option<(Time, MarkerId, Lane)> {
+        // Waiting on a captured event draws the stream into the capture, so ask about the stream afterwards.
+        self.run().ok()?;
+        Some((os::now(), MarkerId(event.0 as u64), self.lane(stream)?))
+    }
+
+    pub fn look_up(&mut self, found: *mut usize) -> Option<()> {
+        self.run().ok()?;
+        // SAFETY: the driver has just written there.
+        unsafe { found.as_mut() }.map(|found| *found = super::redirect(*found))
+    }
+
+    pub fn allocate_managed(&mut self) -> Option<()> {
+        self.run().ok()?;
+        self.thread.process.quality.notice(
+            "The program uses managed memory. Its migrations are not measured: they show as longer kernels and \
+             slower CPU code, and not as transfers.",
+        );
+        Some(())
+    }
+}

@@ -1,0 +1,106 @@
+//! What a thread keeps between its CUDA calls.
+
+use std::sync::Mutex;
+use std::sync::atomic::Ordering;
+
+use rustc_hash::FxHashMap;
+use whyidle_unwind::{RememberedStacks, Start};
+
+use super::driver::{Context, Function, StreamHandle};
+use super::polling::Polling;
+use super::{Gpu, Lane};
+use crate::os;
+use crate::record::{KernelName, Record, StackId};
+use crate::thread::{Shared, Thread};
+
+/// Some 30 ms of the fastest launching. The collector empties it every few.
+const RING_RECORDS: usize = 16 * 1024;
+/// How long a thread waits for room before it drops records: exact counts are worth a pause, not a hang.
+const PATIENCE: u64 = 500 * os::MILLISECOND;
+
+pub struct Caller {
+    pub outbox: Outbox,
+    stacks: RememberedStacks,
+    pub(super) polling: Polling,
+    /// The caches below hold for this value of [`Gpu::epoch`].
+    epoch: u32,
+    /// The context is null except for default streams, whose handles all contexts share.
+    pub(super) lanes: FxHashMap<(Context, StreamHandle), Lane>,
+    pub(super) kernels: FxHashMap<Function, KernelName>,
+    pub(super) tickets_issued: u32,
+}
+
+pub struct Outbox {
+    ring: rtrb::Producer<Record>,
+    /// The collector did not make room in time, and has not since.
+    stalled: bool,
+}
+
+impl Outbox {
+    #[inline]
+    pub fn send(&mut self, thread: &Thread, record: Record) -> bool {
+        match self.ring.push(record) {
+            Ok(()) => {
+                self.stalled = false;
+                true
+            }
+            Err(rtrb::PushError::Full(record)) => self.send_when_there_is_room(thread, record),
+        }
+    }
+
+    #[cold]
+    fn send_when_there_is_room(&mut self, thread: &Thread, record: Record) -> bool {
+        let began = os::now();
+        while !self.stalled && self.ring.is_full() {
+            thread.process.collector.hurry();
+            os::sleep(100 * os::MICROSECOND);
+            self.stalled = os::between(began, os::now()) > PATIENCE;
+        }
+        let sent = self.ring.push(record).is_ok();
+        if !sent {
+            thread.process.quality.lost_calls.add(1);
+            thread.shared.lost_calls.store(true, Ordering::Release);
+        }
+        sent
+    }
+}
+
+impl Caller {
+    pub fn new(shared: &Shared) -> Box<Self> {
+        let (ring, consumer) = rtrb::RingBuffer::new(RING_RECORDS);
+        shared.calls.get_or_init(|| Mutex::new(consumer));
+        Box::new(Self {
+            outbox: Outbox { ring, stalled: false },
+            stacks: RememberedStacks::new(),
+            polling: Polling::default(),
+            epoch: 0,
+            lanes: FxHashMap::default(),
+            kernels: FxHashMap::default(),
+            tickets_issued: 0,
+        })
+    }
+
+    #[inline]
+    pub(super) fn drop_stale_handles(&mut self, gpu: &Gpu) {
+        let epoch = gpu.epoch.load(Ordering::Acquire);
+        if self.epoch != epoch {
+            self.epoch = epoch;
+            self.lanes.clear();
+            self.kernels.clear();
+        }
+    }
+
+    /// `start` is a point in a function that is still running on this thread.
+    #[inline]
+    pub(super) fn capture_stack(&mut self, thread: &Thread, start: Start) -> Option<StackId> {
+        let define = |id, stack: whyidle_unwind::Stack<'_>| {
+            self.outbox.send(
+                thread,
+                Record::Stack { id: StackId(id), frames: stack.frames.into(), whole: stack.whole },
+            )
+        };
+        // SAFETY: the start and the bounds are this thread's.
+        unsafe { self.stacks.capture(thread.process.modules, start, thread.shared.stack, define) }
+            .map(StackId)
+    }
+}

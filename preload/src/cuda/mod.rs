@@ -1,0 +1,86 @@
+//! Hooks say what the CPU asked of the GPU.
+
+#[macro_use]
+mod hook;
+
+mod call;
+mod caller;
+mod copies;
+pub mod driver;
+mod graphs;
+mod host_functions;
+mod kernels;
+mod polling;
+pub mod runtime;
+mod streams;
+mod table;
+
+use std::ffi::CStr;
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
+
+pub use self::caller::Caller;
+use self::driver::Driver;
+use self::graphs::Graphs;
+pub use self::hook::redirect;
+pub use self::kernels::KernelNames;
+use self::streams::Registry;
+pub use self::streams::{GpuContext, Lane};
+pub use self::table::Api;
+use crate::clock::Clock;
+use crate::process::Process;
+
+/// Unlike the process's state, this is inherited by a forked child.
+static STARTED: AtomicBool = AtomicBool::new(false);
+
+/// What a process knows about its use of CUDA. Made at the first hooked call that has a context.
+pub struct Gpu {
+    pub driver: &'static Driver,
+    pub clock: Clock,
+    pub kernels: &'static KernelNames,
+    pub registry: Mutex<Registry>,
+    graphs: Graphs,
+    /// Stream captures under way. While there are none, no stream needs asking.
+    captures: AtomicU32,
+    /// Raised when a handle may have been freed, which empties the threads' caches.
+    epoch: AtomicU32,
+}
+
+impl Gpu {
+    #[inline]
+    fn of(process: &'static Process) -> Option<&'static Self> {
+        process.gpu.get().or_else(|| Self::start(process))
+    }
+
+    #[cold]
+    fn start(process: &'static Process) -> Option<&'static Self> {
+        let driver = Driver::loaded().filter(|_| !process.forked_after_cuda)?;
+        driver.current_context()?;
+        STARTED.store(true, Ordering::SeqCst);
+        Some(process.gpu.get_or_init(|| {
+            let kernels = Box::leak(Box::default());
+            Self {
+                driver,
+                clock: Clock::start(process, driver, kernels),
+                kernels,
+                registry: Mutex::default(),
+                graphs: Graphs::default(),
+                captures: AtomicU32::new(0),
+                epoch: AtomicU32::new(0),
+            }
+        }))
+    }
+
+    fn forget_handles(&self) {
+        self.epoch.fetch_add(1, Ordering::AcqRel);
+    }
+}
+
+pub fn was_started() -> bool {
+    STARTED.load(Ordering::SeqCst)
+}
+
+/// Whether the library exports a driver or runtime function of this name.
+pub fn exports(name: &CStr) -> bool {
+    Api::ALL.iter().any(|api| api.symbol() == name) || runtime::EXPORTS.contains(&name)
+}

@@ -1,0 +1,85 @@
+//! Tells a loop that polls a query, which is a wait, from a lone query, which is not.
+
+use whyidle_blame::{Target, Time, WaitKind};
+
+use super::call::{Awaited, Call};
+use super::driver::Status;
+use crate::collector::LATENESS;
+use crate::os::{self, MICROSECOND, between};
+use crate::record::{CallSite, Record};
+
+/// Not-ready queries of one handle this close together are a wait.
+const SAME_WAIT: u64 = 50 * MICROSECOND;
+/// A loop is reported in stretches this long, since nothing tells us when the program gives it up.
+const STRETCH: u64 = 200 * MICROSECOND;
+
+#[derive(Default)]
+pub struct Polling {
+    /// The latest not-ready queries, with their entry and exit: a loop may poll several handles in turn.
+    recent: [Option<(Awaited, Time, Time)>; 8],
+    next_slot: usize,
+    stretch: Option<Stretch>,
+    /// The end of what has been reported, or of another call.
+    covered: Time,
+}
+
+struct Stretch {
+    entry: Time,
+    exit: Time,
+    call: CallSite,
+    awaited: Awaited,
+    target: Target,
+}
+
+impl Call<'_> {
+    pub fn query(&mut self, awaited: Awaited) -> Option<()> {
+        let entry = os::now();
+        let status = self.run();
+        let exit = os::now();
+        let polling = &mut self.caller.polling;
+        let slot = polling.recent.iter().position(|query| query.is_some_and(|query| query.0 == awaited));
+        let earlier = slot
+            .and_then(|slot| polling.recent[slot].take())
+            .filter(|query| between(query.2, entry) < SAME_WAIT);
+        if status == Status::NOT_READY {
+            polling.next_slot += usize::from(slot.is_none());
+            polling.recent[slot.unwrap_or(polling.next_slot % polling.recent.len())] =
+                Some((awaited, entry, exit));
+        }
+        if polling.stretch.as_ref().is_some_and(|stretch| between(stretch.exit, entry) >= SAME_WAIT) {
+            self.report_stretch(WaitKind::Ongoing);
+        }
+        let (_, earlier_entry, _) = earlier?;
+        let stretch = match self.caller.polling.stretch.take() {
+            Some(stretch) => Stretch { exit, ..stretch },
+            None => {
+                let entry = earlier_entry.max(self.caller.polling.covered);
+                Stretch { entry, exit, call: self.site()?, awaited, target: self.target(awaited)? }
+            }
+        };
+        let finished = status == Status::SUCCESS && stretch.awaited == awaited;
+        let is_due = status != Status::NOT_READY || between(stretch.entry, exit) >= STRETCH;
+        self.caller.polling.stretch = Some(stretch);
+        if is_due {
+            self.report_stretch(if finished { WaitKind::Finished } else { WaitKind::Ongoing });
+        }
+        Some(())
+    }
+
+    /// Any other call ends a loop, so that a thread's waits never overlap.
+    #[inline]
+    pub(super) fn end_polling(&mut self) {
+        if self.caller.polling.next_slot != 0 {
+            self.report_stretch(WaitKind::Ongoing);
+            self.caller.polling = Polling::default();
+        }
+    }
+
+    fn report_stretch(&mut self, kind: WaitKind) -> Option<()> {
+        let Stretch { entry, exit, call, target, .. } = self.caller.polling.stretch.take()?;
+        self.caller.polling.covered = exit;
+        // The last scrap of a loop given up long ago is past its time.
+        (between(exit, os::now()) < LATENESS / 2).then_some(())?;
+        self.send(Record::Polled { entry, exit, call, target, kind })
+    }
+}

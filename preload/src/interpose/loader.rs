@@ -1,0 +1,53 @@
+//! The dynamic loader. Most programs find the driver through `dlsym`, where exported hooks are never seen.
+
+use std::ffi::{CStr, c_char, c_int, c_void};
+
+use super::{cupti, real};
+use crate::arch::{Arguments, Route};
+use crate::process::Process;
+use crate::{cuda, os, symbols};
+
+detour!(#[unsafe(no_mangle)] dlsym => decide);
+
+extern "C" fn decide(arguments: &mut Arguments, caller: usize) -> Route {
+    let (handle, name) = (arguments[0] as *mut c_void, arguments[1] as *const c_char);
+    // SAFETY: the name that the program passed to `dlsym`.
+    let name = unsafe { name.as_ref().map(|name| CStr::from_ptr(name)) };
+    let answer = name
+        .filter(|name| is_exported_vendor_name(name))
+        .and_then(|name| os::contain(|| answer(handle, name, caller))?);
+    answer.map_or_else(|| Route::jump(symbols::real_dlsym()), Route::answer)
+}
+
+fn is_exported_vendor_name(name: &CStr) -> bool {
+    name.to_bytes().starts_with(b"cu") && (cuda::exports(name) || cupti::EXPORTS.contains(&name))
+}
+
+/// None leaves the answer to the loader.
+fn answer(handle: *mut c_void, name: &CStr, caller: usize) -> Option<usize> {
+    // The search from the caller onwards can't be made from here, but it must not find a lone hook of ours.
+    // SAFETY: the handle that the program passed to `dlsym`.
+    let found = if handle == libc::RTLD_NEXT {
+        symbols::own_address()
+    } else {
+        unsafe { symbols::lookup(handle, name) }?
+    };
+    let found = if symbols::is_ours(found) { symbols::hidden_from(caller, name) } else { Some(found) };
+    let Some(found) = found else {
+        // SAFETY: a pseudo-handle. This search fails too, which sets `dlerror`.
+        return Some(unsafe { symbols::lookup(libc::RTLD_NEXT, name) }.unwrap_or(0));
+    };
+    if cupti::EXPORTS.contains(&name) {
+        cupti::give_way();
+    }
+    (handle != libc::RTLD_NEXT).then(|| cuda::redirect(found))
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn dlclose(handle: *mut c_void) -> c_int {
+    // SAFETY: the program's own call.
+    let status = unsafe { real::dlclose(handle) };
+    // The next library may get the same addresses.
+    os::contain(|| Process::owned().map(|process| process.modules.refresh()));
+    status
+}

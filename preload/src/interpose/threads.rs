@@ -1,0 +1,121 @@
+//! Meeting the program's threads as they start, and starting our own.
+
+use std::ffi::{c_int, c_void};
+use std::{io, ptr};
+
+use super::{real, signals};
+use crate::arch::{Arguments, Route};
+use crate::os::{self, Tid};
+use crate::process::Process;
+use crate::thread::Thread;
+
+struct Newborn {
+    start: usize,
+    argument: usize,
+    /// None for a thread that serves whyidle.
+    process: Option<&'static Process>,
+    masks_signal: bool,
+}
+
+detour!(trampoline => greet);
+
+extern "C" fn greet(arguments: &mut Arguments, _: usize) -> Route {
+    // SAFETY: `create` leaked it for this thread alone.
+    let newborn = unsafe { Box::from_raw(arguments[0] as *mut Newborn) };
+    os::contain(|| match newborn.process {
+        Some(process) => Thread::begin(process, newborn.masks_signal),
+        None => Thread::claim(),
+    });
+    arguments[0] = newborn.argument;
+    Route::jump(newborn.start)
+}
+
+/// `spawn` takes a start function and its argument, and returns zero on success.
+fn create(start: usize, argument: usize, spawn: impl FnOnce(usize, usize) -> c_int) -> c_int {
+    let creator = os::contain(Thread::adopt).flatten();
+    let process = match Process::owned() {
+        _ if Thread::acts_for_us() => None,
+        None => return spawn(start, argument),
+        process => process,
+    };
+    let masks_signal = creator.is_some_and(|creator| creator.masks_signal.get());
+    let newborn = Box::into_raw(Box::new(Newborn { start, argument, process, masks_signal }));
+    os::contain(|| process.map(Process::thread_begins));
+    let status = spawn(trampoline as *const () as usize, newborn as usize);
+    if status != 0 {
+        // SAFETY: no thread was started to take it.
+        drop(unsafe { Box::from_raw(newborn) });
+        os::contain(|| process.map(Process::thread_ends));
+    }
+    status
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn pthread_create(
+    thread: *mut libc::pthread_t,
+    attributes: *const libc::pthread_attr_t,
+    start: usize,
+    argument: usize,
+) -> c_int {
+    // SAFETY: the program's own arguments, with a start function that leads to its own.
+    create(start, argument, |start, argument| unsafe {
+        real::pthread_create(thread, attributes, start, argument)
+    })
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn thrd_create(thread: *mut libc::pthread_t, start: usize, argument: usize) -> c_int {
+    // SAFETY: as in `pthread_create`.
+    create(start, argument, |start, argument| unsafe { real::thrd_create(thread, start, argument) })
+}
+
+/// A thread of whyidle's. `std::thread` takes the loader's lock as it starts, which a joiner may be holding.
+pub struct OwnThread(libc::pthread_t);
+
+type Job = (&'static std::ffi::CStr, Box<dyn FnOnce() + Send>);
+
+impl OwnThread {
+    pub fn spawn(name: &'static std::ffi::CStr, work: impl FnOnce() + Send + 'static) -> io::Result<Self> {
+        extern "C" fn run(job: *mut Job) -> usize {
+            Thread::claim();
+            // SAFETY: `spawn` leaked it for this thread alone.
+            let (name, work) = *unsafe { Box::from_raw(job) };
+            // SAFETY: the name ends in NUL.
+            unsafe { libc::prctl(libc::PR_SET_NAME, name.as_ptr()) };
+            os::contain(work);
+            Tid::current().0 as usize
+        }
+        let job = Box::into_raw(Box::<Job>::new((name, Box::new(work))));
+        let mut handle = 0;
+        // It must not take signals that the program has blocked in its own threads.
+        // SAFETY: `run` gets the argument that it expects.
+        let status = signals::with_all_blocked(|| unsafe {
+            real::pthread_create(&mut handle, ptr::null(), run as *const () as usize, job as usize)
+        });
+        if status != 0 {
+            // SAFETY: no thread was started to take it.
+            drop(unsafe { Box::from_raw(job) });
+            return Err(io::Error::from_raw_os_error(status));
+        }
+        Ok(Self(handle))
+    }
+
+    /// Returns once the kernel no longer counts the thread, which is a little after `pthread_join` does.
+    pub fn join(self) {
+        unsafe extern "C" {
+            fn pthread_setcancelstate(state: c_int, old: *mut c_int) -> c_int;
+        }
+        const CANCEL_DISABLE: c_int = 1;
+        let (mut tid, mut cancel) = (ptr::null_mut::<c_void>(), 0);
+        // SAFETY: the thread is joinable, and is joined once.
+        unsafe {
+            pthread_setcancelstate(CANCEL_DISABLE, &mut cancel);
+            libc::pthread_join(self.0, &mut tid);
+            pthread_setcancelstate(cancel, &mut cancel);
+        }
+        let joined = os::now();
+        while Tid(tid as libc::pid_t).cpu_time().is_some() && os::between(joined, os::now()) < os::SECOND {
+            os::sleep(10 * os::MICROSECOND);
+        }
+    }
+}

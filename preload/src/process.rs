@@ -1,0 +1,184 @@
+//! The profiled process: what its threads share, and how its profile begins and ends.
+
+use std::ffi::CString;
+use std::ptr;
+use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU32, Ordering};
+use std::sync::{Mutex, OnceLock};
+
+use whyidle_blame::{ThreadId, Time};
+use whyidle_profile::{Settings, State, new_run_name, variable};
+use whyidle_unwind::Modules;
+
+use crate::collector::{Control, Tap};
+use crate::cuda::Gpu;
+use crate::interpose::{real, signals};
+use crate::os::{self, lock};
+use crate::quality::Quality;
+use crate::stderr::Stderr;
+use crate::symbols;
+
+/// Where launchers put a process's rank.
+const RANK_VARIABLES: &[&str] = &["RANK", "OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK", "SLURM_PROCID"];
+
+/// Never freed: hooks can be called after the destructors, and a forked child simply makes another.
+static CURRENT: AtomicPtr<Process> = AtomicPtr::new(ptr::null_mut());
+
+pub struct Process {
+    pub settings: Settings,
+    pub pid: u32,
+    pub rank: Option<u32>,
+    pub started: Time,
+    pub started_unix_ns: u64,
+    pub modules: &'static Modules,
+    pub quality: Quality,
+    pub stderr: Stderr,
+    pub collector: Control,
+    pub gpu: OnceLock<Gpu>,
+    /// CUDA does not survive a fork, so such a child makes no CUDA call of ours.
+    pub forked_after_cuda: bool,
+    /// The program has called CUPTI itself.
+    pub wants_cupti: AtomicBool,
+    /// Threads that the collector has yet to meet.
+    pub newcomers: Mutex<Vec<Tap>>,
+    threads_seen: AtomicU32,
+    threads_alive: AtomicU32,
+}
+
+impl Process {
+    #[inline]
+    pub fn current() -> Option<&'static Self> {
+        // SAFETY: null, or leaked by `install`.
+        unsafe { CURRENT.load(Ordering::Acquire).as_ref() }
+    }
+
+    /// None in the child of a `vfork` or a raw `clone`, which sees its parent's state.
+    pub fn owned() -> Option<&'static Self> {
+        Self::current().filter(|process| process.pid == std::process::id())
+    }
+
+    /// Starts profiling on the first call, which can come before our constructor. None while that is under way.
+    pub fn start() -> Option<&'static Self> {
+        static BEGUN: AtomicBool = AtomicBool::new(false);
+        if BEGUN.swap(true, Ordering::AcqRel) {
+            return Self::owned();
+        }
+        std::panic::set_hook(Box::new(|panic| {
+            if let Some(process) = Self::current() {
+                process.quality.internal_errors.add(1);
+                process.quality.notice(format!("A fault in whyidle was contained: {panic}"));
+            }
+        }));
+        real::resolve_all();
+        signals::install();
+        let (mut settings, errors) = Settings::from_env();
+        if settings.run.is_none() {
+            settings.run = Some(new_run_name());
+            share_run_with_descendants(&settings);
+        }
+        let modules = Box::leak(Box::new(Modules::new(symbols::own_address())));
+        modules.refresh();
+        let rank = RANK_VARIABLES.iter().find_map(|name| std::env::var(name).ok()?.trim().parse().ok());
+        let process = Self::install(settings, rank, modules, false);
+        for error in errors {
+            let message = format!("{error}, so the default is used.");
+            process.stderr.warn_once(&message);
+            process.quality.notice(message);
+        }
+        process.stderr.print_pending();
+        Some(process)
+    }
+
+    /// Gives a forked child a profile of its own. The parent's state is left alone: its locks may be held.
+    pub fn start_child(&self) -> &'static Self {
+        Self::install(
+            self.settings.clone(),
+            self.rank,
+            self.modules,
+            self.forked_after_cuda || crate::cuda::was_started(),
+        )
+    }
+
+    fn install(
+        settings: Settings,
+        rank: Option<u32>,
+        modules: &'static Modules,
+        forked_after_cuda: bool,
+    ) -> &'static Self {
+        let process = Box::leak(Box::new(Self {
+            settings,
+            pid: std::process::id(),
+            rank,
+            started: os::now(),
+            started_unix_ns: os::read_clock(libc::CLOCK_REALTIME).unwrap_or(0),
+            modules,
+            quality: Quality::default(),
+            stderr: Stderr::new(),
+            collector: Control::default(),
+            gpu: OnceLock::new(),
+            forked_after_cuda,
+            wants_cupti: AtomicBool::new(false),
+            newcomers: Mutex::default(),
+            threads_seen: AtomicU32::new(0),
+            threads_alive: AtomicU32::new(0),
+        }));
+        CURRENT.store(process, Ordering::Release);
+        process
+    }
+
+    pub fn sample_period(&self) -> u64 {
+        os::SECOND / u64::from(self.settings.rate_hz)
+    }
+
+    pub fn next_thread_id(&self) -> ThreadId {
+        ThreadId(self.threads_seen.fetch_add(1, Ordering::Relaxed))
+    }
+
+    pub fn introduce(&self, tap: Tap) {
+        lock(&self.newcomers).push(tap);
+    }
+
+    pub fn threads_alive(&self) -> u32 {
+        self.threads_alive.load(Ordering::Acquire)
+    }
+
+    /// Counted before the thread exists, so that its creator may end first.
+    pub fn thread_begins(&'static self) {
+        if self.threads_alive.fetch_add(1, Ordering::AcqRel) == 0 {
+            self.collector.start(self);
+        }
+    }
+
+    /// The collector leaves before the program's last thread, so that the process ends as it would bare.
+    pub fn thread_ends(&'static self) {
+        if self.threads_alive.fetch_sub(1, Ordering::AcqRel) == 1 {
+            self.collector.stop();
+        }
+    }
+
+    pub fn finish(&'static self, state: State) {
+        self.collector.start(self);
+        self.save(state);
+    }
+
+    /// Safe in a signal handler: the collector does the work.
+    pub fn save(&self, state: State) {
+        if let Some(gpu) = self.gpu.get() {
+            gpu.clock.catch_up();
+        }
+        self.collector.save(state);
+        self.stderr.print_pending();
+    }
+}
+
+/// Under a bare `LD_PRELOAD`, the first process names the run.
+fn share_run_with_descendants(settings: &Settings) {
+    use std::os::unix::ffi::OsStringExt;
+    for (name, value) in settings.to_env() {
+        if let (variable::RUN | variable::OUTPUT, Ok(c_name), Ok(value)) =
+            (name, CString::new(name), CString::new(value.into_vec()))
+        {
+            // SAFETY: the program has not reached `main`. It is libc's `setenv`, not the one a shell exports.
+            unsafe { real::setenv(c_name.as_ptr(), value.as_ptr(), 1) };
+        }
+    }
+}

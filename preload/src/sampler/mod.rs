@@ -1,0 +1,83 @@
+//! What the CPU was doing: running threads answer a timer signal, and blocked ones are read from outside.
+
+pub mod blocked;
+mod ring;
+mod timer;
+
+use std::cell::{OnceCell, UnsafeCell};
+use std::io;
+use std::mem::MaybeUninit;
+
+use whyidle_blame::Nanos;
+use whyidle_unwind::{Start, Unwinder};
+
+pub use self::ring::SampleReader;
+use self::ring::SampleWriter;
+use self::timer::Timer;
+pub use self::timer::is_ours;
+use crate::os::{self, Tid};
+use crate::thread::{Phase, Thread};
+
+/// Everything that the handler needs is allocated here, beforehand.
+pub struct Sampler {
+    timer: OnceCell<Timer>,
+    state: UnsafeCell<State>,
+    /// The program's stack may have little room left.
+    own_stack: UnsafeCell<Box<[MaybeUninit<u128>]>>,
+}
+
+struct State {
+    unwinder: Unwinder,
+    ring: SampleWriter,
+    cpu_time: Nanos,
+}
+
+impl Sampler {
+    pub fn new(cpu_time: Nanos) -> (Self, SampleReader) {
+        let (ring, reader) = ring::new();
+        let sampler = Self {
+            timer: OnceCell::new(),
+            state: UnsafeCell::new(State { unwinder: Unwinder::new(), ring, cpu_time }),
+            own_stack: UnsafeCell::new(Box::new_uninit_slice(
+                whyidle_unwind::STACK_NEEDED / size_of::<u128>(),
+            )),
+        };
+        (sampler, reader)
+    }
+
+    pub fn arm(&self, tid: Tid, period: u64) -> io::Result<()> {
+        let timer = Timer::start(tid, period)?;
+        self.timer.get_or_init(|| timer);
+        Ok(())
+    }
+}
+
+/// # Safety
+/// Called only by our signal handler, with every signal blocked, and with the context that it was given.
+pub unsafe fn take_sample(thread: &Thread, interrupted: &libc::ucontext_t) {
+    // SAFETY: only the handler uses these, and it does not nest.
+    let (state, own_stack) =
+        unsafe { (&mut *thread.sampler.state.get(), &mut *thread.sampler.own_stack.get()) };
+    let mut work = || {
+        let (at, cpu_time) = (os::now(), os::own_cpu_time());
+        let phase = thread.shared.phase();
+        let stack = matches!(phase, Phase::Program | Phase::Driver).then(|| {
+            // SAFETY: the context and the bounds are this thread's.
+            unsafe {
+                state.unwinder.unwind(
+                    thread.process.modules,
+                    Start::interrupted(interrupted),
+                    thread.shared.stack,
+                )
+            }
+        });
+        let weight = Nanos(cpu_time.0.saturating_sub(state.cpu_time.0));
+        state.cpu_time = cpu_time;
+        if !state.ring.push(at, weight, phase, stack) {
+            thread.process.quality.lost_samples.add(1);
+        }
+        thread.process.stderr.print_pending();
+    };
+    // SAFETY: the memory is aligned, as large as the unwinder asks, and in no other use.
+    unsafe { whyidle_unwind::on_stack(own_stack.as_mut_ptr_range().end.cast(), &mut work) };
+}

@@ -1,0 +1,48 @@
+//! The only words that the library ever prints.
+
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+/// Standard error as it was at the start: the program may since have reused the number for its own file.
+pub struct Stderr {
+    identity: Option<(libc::dev_t, libc::ino_t)>,
+    warning: OnceLock<String>,
+    printed: AtomicBool,
+}
+
+impl Stderr {
+    pub fn new() -> Self {
+        Self { identity: identity(), warning: OnceLock::new(), printed: AtomicBool::new(false) }
+    }
+
+    /// Keeps the first warning for a thread of the program to print, as the collector has no descriptor 2.
+    pub fn warn_once(&self, message: &str) {
+        self.warning.get_or_init(|| format!("whyidle: {message}\n"));
+    }
+
+    /// Safe in a signal handler.
+    pub fn print_pending(&self) {
+        let Some(line) = self.warning.get() else { return };
+        if self.printed.load(Ordering::Relaxed) || self.identity.is_none() || identity() != self.identity {
+            return;
+        }
+        // A full pipe would block the program, and a closed one would kill it.
+        let mut poll = libc::pollfd { fd: libc::STDERR_FILENO, events: libc::POLLOUT, revents: 0 };
+        let at_once = crate::os::timespec(0);
+        // SAFETY: the pointers outlive the calls. Raw system calls are no cancellation points.
+        unsafe {
+            libc::syscall(libc::SYS_ppoll, &raw mut poll, 1, &raw const at_once, 0, 0);
+            if poll.revents == libc::POLLOUT && !self.printed.swap(true, Ordering::Relaxed) {
+                libc::syscall(libc::SYS_write, libc::STDERR_FILENO, line.as_ptr(), line.len());
+            }
+        }
+    }
+}
+
+fn identity() -> Option<(libc::dev_t, libc::ino_t)> {
+    // SAFETY: `stat` is plain data, which `fstat` fills.
+    unsafe {
+        let mut stat: libc::stat = std::mem::zeroed();
+        (libc::fstat(libc::STDERR_FILENO, &mut stat) == 0).then_some((stat.st_dev, stat.st_ino))
+    }
+}
