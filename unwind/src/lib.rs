@@ -30,4 +30,4 @@ pub use remembered::RememberedStacks;
 pub use unwinder::Unwinder;
 
 /// Bytes of stack to give [`on_stack`] for work that calls [`Unwinder::unwind`], optimised or not.
-pub const UNWIND_STACK_SIZE: usize = 128 << 10;
+pub const STACK_NEEDED: usize = 128 << 10;

@@ -76,11 +76,10 @@ fn compare(name: &str, library: &Chains, stacks: &[Chain], modules: &Modules, li
         },
         // SAFETY: as above.
         &mut || assert!(unsafe { unwinder.unwind(modules, Start::here(), bounds) }.whole),
-        // SAFETY: the buffer has room for that many.
         &mut || {
-            assert!(
-                libunwind.is_none_or(|trace| unsafe { trace(addresses.as_mut_ptr(), 256) } > DEPTH as i32)
-            )
+            // SAFETY: the buffer has room for that many.
+            let depth = libunwind.map(|trace| unsafe { trace(addresses.as_mut_ptr(), 256) });
+            assert!(depth.is_none_or(|depth| depth as usize > DEPTH));
         },
     ];
     let mut rounds = [const { Vec::new() }; 4];
@@ -101,10 +100,11 @@ fn cold(library: &Chains) {
         let (modules, mut remembered, mut time) = (Modules::new(0), RememberedStacks::new(), Duration::ZERO);
         modules.refresh();
         library.call(&chain, &mut || {
-            // SAFETY: this thread's frame and bounds.
             time = timed(|| {
-                _ = unsafe { remembered.capture(&modules, Start::here(), bounds, |_, stack| stack.whole) }
-                    .unwrap()
+                // SAFETY: this thread's frame and bounds.
+                let id =
+                    unsafe { remembered.capture(&modules, Start::here(), bounds, |_, stack| stack.whole) };
+                assert_eq!(id, Some(0));
             });
         });
         microseconds(time)

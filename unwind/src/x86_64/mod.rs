@@ -25,5 +25,5 @@ pub(crate) const CALLEE_SAVED: [Register; 6] =
 /// A signal frame has 17 rules, and a function with Windows' calling convention 19.
 pub(crate) const MAX_RULES: usize = 24;
 pub(crate) const STACK_ALIGNMENT: u64 = 16;
-/// The length of the loader's `_start` and `_dl_start_user`, rounded up.
-pub(crate) const LOADER_ENTRY_SIZE: u64 = 80;
+/// Covers the loader's `_start` and `_dl_start_user`: 71 bytes in glibc 2.17, and 109 in 2.39.
+pub(crate) const LOADER_ENTRY_SIZE: u64 = 160;

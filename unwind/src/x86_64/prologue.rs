@@ -36,6 +36,9 @@ pub(crate) fn frame_size(
     let mut prologue = Prologue::default();
     while next < end {
         let Some((instruction, length)) = decode(memory, next) else { break };
+        if next == address && prologue.shrinking {
+            return None;
+        }
         prologue.ended |= next == address;
         prologue.follow(&instruction)?;
         next += length;
@@ -68,6 +71,10 @@ struct Prologue {
     ended: bool,
     /// A bit for each register pushed. A second push of one is an argument.
     pushed: u32,
+    /// Bytes of other pushes, which belong to the prologue only if more of it follows.
+    doubtful: u64,
+    /// Whether the frame has been partly given back since the last branch, as in an epilogue.
+    shrinking: bool,
     /// How far a probing loop will move the stack pointer: it runs until that equals `r11`.
     probed: u64,
 }
@@ -89,19 +96,24 @@ impl Prologue {
         };
         let to_sp = register(0) == Some(RegSpec::rsp());
         let to_r11 = register(0) == Some(RegSpec::r11());
-        match (instruction.opcode(), constant) {
+        let opcode = instruction.opcode();
+        let branches = opcode.is_jcc()
+            || matches!(opcode, Opcode::CALL | Opcode::SYSCALL | Opcode::JMP | Opcode::RETURN);
+        let shrinks =
+            opcode == Opcode::POP || self.ended && to_sp && !matches!(opcode, Opcode::SUB | Opcode::CMP);
+        self.shrinking = (self.shrinking || shrinks) && !branches;
+        match (opcode, constant) {
             (Opcode::SUB, None) if to_sp => return None,
             (Opcode::MOV, None) if to_sp && register(1) != Some(RegSpec::rbp()) => return None,
             _ if self.ended => {}
             (Opcode::PUSH, _) => self.push(register(0)),
-            (Opcode::SUB, Some(bytes)) if to_sp => self.grow(bytes),
-            (Opcode::ADD | Opcode::LEA, Some(bytes)) if to_sp => self.grow(bytes.wrapping_neg()),
+            (Opcode::SUB, Some(bytes)) if to_sp => self.subtract(bytes),
+            (Opcode::ADD | Opcode::LEA, Some(bytes)) if to_sp => self.subtract(bytes.wrapping_neg()),
             (Opcode::SUB | Opcode::LEA, Some(bytes)) if to_r11 => self.probed = bytes.unsigned_abs(),
             (Opcode::JNZ, _) if self.probed > PROBE_INTERVAL && self.size >= PROBE_INTERVAL => {
                 self.size = self.size.wrapping_add(std::mem::take(&mut self.probed) - PROBE_INTERVAL);
             }
-            (Opcode::CALL | Opcode::SYSCALL | Opcode::JMP | Opcode::RETURN, _) => self.ended = true,
-            (opcode, _) => self.ended = opcode.is_jcc(),
+            _ => self.ended = branches,
         }
         Some(())
     }
@@ -111,16 +123,21 @@ impl Prologue {
         match register.filter(|register| saved.contains(register)).map(|register| 1 << register.num()) {
             Some(bit) if self.pushed & bit == 0 => {
                 self.pushed |= bit;
-                self.size = self.size.wrapping_add(8);
+                self.grow(8);
             }
-            // Padding or an argument, which the slack covers.
-            _ => self.ended = true,
+            Some(_) => self.ended = true,
+            None => self.doubtful += 8,
         }
     }
 
-    fn grow(&mut self, bytes: i64) {
+    /// The last step of a prologue, unless it is a probe.
+    fn subtract(&mut self, bytes: i64) {
         let bytes = u64::try_from(bytes).unwrap_or(0);
-        self.size = self.size.wrapping_add(bytes);
+        self.grow(bytes);
         self.ended = bytes != PROBE_INTERVAL;
+    }
+
+    fn grow(&mut self, bytes: u64) {
+        self.size = self.size.wrapping_add(bytes).wrapping_add(std::mem::take(&mut self.doubtful));
     }
 }

@@ -47,14 +47,14 @@ fn blocked_in(scene: &Scene, library: &Library, function: &str) -> String {
 #[test]
 fn every_prologue_gives_the_frame_pointer() {
     let scene = Scene::new();
+    let names =
+        "small exactly_128 probed probed_in_loop pushing pushing_scratch shrink_wrapped moving through_libc";
     let hardened =
         "-fno-omit-frame-pointer -fstack-clash-protection -fstack-protector-strong -fcf-protection";
     for flags in BUILDS.into_iter().chain([hardened, "-Os -fno-omit-frame-pointer"]) {
         let built = Built::new("blocking", flags);
         let library = built.load();
-        for name in
-            "small exactly_128 probed probed_in_loop pushing shrink_wrapped moving through_libc".split(' ')
-        {
+        for name in names.split_whitespace() {
             assert_eq!(blocked_in(&scene, &library, name), format!("{name} enter_{name} ROOT"), "{flags}");
         }
         let expected = "bare with_arguments enter_with_arguments ROOT";

@@ -110,7 +110,7 @@ fn the_stated_stack_size_has_room_to_spare() {
     const PAINT: u8 = 0xa5;
     let scene = Scene::new();
     let built = Built::new("switching", "");
-    let mut memory = vec![PAINT; UNWIND_STACK_SIZE];
+    let mut memory = vec![PAINT; STACK_NEEDED];
     let (mut unwinder, bounds, mut stack) = (Unwinder::new(), bounds(), None);
     built.load().call("signalled", 1, || {
         scene.modules.refresh();
@@ -123,7 +123,7 @@ fn the_stated_stack_size_has_room_to_spare() {
     });
     assert_eq!(scene.describe(&stack.unwrap()), "handler faulting signalled ROOT");
     let used = memory.iter().skip_while(|&&byte| byte == PAINT).count();
-    assert!((1..UNWIND_STACK_SIZE / 2).contains(&used), "{used} bytes");
+    assert!((1..STACK_NEEDED / 2).contains(&used), "{used} bytes");
 }
 
 #[test]
