@@ -18,7 +18,7 @@ pub type BufferRequested = extern "C" fn(start: &mut *mut u8, bytes: &mut usize,
 pub type BufferCompleted =
     extern "C" fn(context: usize, stream: u32, start: *mut u8, bytes: usize, valid: usize);
 
-const LAST_KIND: u32 = 56;
+const LAST_KIND: u32 = 55;
 const WORKER_PERIOD: Duration = Duration::from_millis(2);
 /// The worker ends after this many idle rounds, so that it never keeps a process alive for long.
 const WORKER_PATIENCE: u32 = 100;

@@ -43,8 +43,9 @@ macro_rules! driver {
         static ADDRESSES: [OnceLock<Option<usize>>; 2] = [const { OnceLock::new() }; 2];
         let address = ADDRESSES[$default_stream as usize - 1].get_or_init(|| look_up($name, $default_stream));
         address.ok_or(NO_DRIVER).and_then(|address| {
+            type Function = unsafe extern "C" fn($($type),*) -> i32;
             // SAFETY: each use states the function's signature, and passes on the program's arguments.
-            let code = unsafe { std::mem::transmute::<usize, unsafe extern "C" fn($($type),*) -> i32>(address)($($argument),*) };
+            let code = unsafe { std::mem::transmute::<usize, Function>(address)($($argument),*) };
             if code == 0 { Ok(()) } else { Err(code) }
         })
     }};

@@ -4,6 +4,7 @@
     do {                                            \
         LAUNCH(kernel, 20 * MS, stream);            \
         CUevent done = mark(stream);                \
+        SPIN(MS / 100); /* The mark's latency. */   \
         call;                                       \
         assert(cuEventQuery(done) == CUDA_SUCCESS); \
     } while (0)

@@ -29,7 +29,9 @@ api! {
     fn cuMemAlloc_v2(call, start: Out<Address>, bytes: usize) since 3020 {
         Ok(start.write(call.allocate(Memory::Device, bytes)?)?)
     }
-    fn cuMemAllocPitch_v2(call, start: Out<Address>, pitch: Out<usize>, width: usize, rows: usize, _element: u32) since 3020 {
+    fn cuMemAllocPitch_v2(
+        call, start: Out<Address>, pitch: Out<usize>, width: usize, rows: usize, _element: u32
+    ) since 3020 {
         let row_bytes = width.checked_next_multiple_of(PITCH_ALIGNMENT).ok_or(Error::OutOfMemory)?;
         pitch.write(row_bytes)?;
         Ok(start.write(call.allocate(Memory::Device, row_bytes.saturating_mul(rows))?)?)

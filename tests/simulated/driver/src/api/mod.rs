@@ -7,7 +7,10 @@ use std::ffi::{CStr, c_void};
 /// A name after `|` is the variant for per-thread default streams. `since` is the CUDA version from
 /// which `cuGetProcAddress` prefers this function to its namesakes with a lower `_v` suffix.
 macro_rules! api {
-    ($runner:path; $(fn $name:ident $(| $per_thread:ident)? ($($arguments:tt)*) $(since $since:literal)? $body:block)*) => {
+    (
+        $runner:path;
+        $(fn $name:ident $(| $per_thread:ident)? ($($arguments:tt)*) $(since $since:literal)? $body:block)*
+    ) => {
         api!(@all $runner; $($name [$($per_thread)?] ($($arguments)*) $body)*);
 
         pub const EXPORTS: &[super::Export] = &[$(super::Export {
@@ -20,7 +23,10 @@ macro_rules! api {
         api!(@function $runner, $name, false, $arguments $body);
         $(api!(@function $runner, $per_thread, true, $arguments $body);)?
     )*};
-    (@function $runner:path, $name:ident, $per_thread:literal, ($call:tt $(, $argument:ident: $type:ty)*) $body:block) => {
+    (
+        @function $runner:path, $name:ident, $per_thread:literal,
+        ($call:tt $(, $argument:ident: $type:ty)*) $body:block
+    ) => {
         #[unsafe(no_mangle)]
         extern "C" fn $name($($argument: $type),*) -> i32 {
             static ENTRY: crate::call::Entry = crate::call::Entry {

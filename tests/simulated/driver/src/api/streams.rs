@@ -56,7 +56,9 @@ api! {
     fn cuEventCreate(call, event: Out<Event>, flags: u32) { Ok(event.write(call.create_event(flags)?)?) }
     fn cuEventDestroy_v2(call, event: Event) since 4000 { call.state.events.remove(event).map(drop) }
     fn cuEventRecord | cuEventRecord_ptsz(call, event: Event, stream: Stream) { call.record_event(event, stream, 0) }
-    fn cuEventRecordWithFlags | cuEventRecordWithFlags_ptsz(call, event: Event, stream: Stream, flags: u32) since 11010 {
+    fn cuEventRecordWithFlags | cuEventRecordWithFlags_ptsz(
+        call, event: Event, stream: Stream, flags: u32
+    ) since 11010 {
         call.record_event(event, stream, flags)
     }
     fn cuEventQuery(call, event: Event) { call.query_event(event) }
