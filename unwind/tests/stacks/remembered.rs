@@ -85,7 +85,8 @@ fn stacks_that_differ_only_far_from_the_leaf() {
 
 #[test]
 fn old_return_addresses_under_alloca_do_not_match() {
-    expect_distinct("frames", &[("sliding", 1536), ("sliding", 1024), ("sliding", 512)]);
+    // Deep enough that the test itself does not overwrite them between calls.
+    expect_distinct("frames", &[96, 80, 64].map(|kb| ("sliding", kb << 10)));
 }
 
 #[test]
