@@ -21,13 +21,26 @@ pub struct Site {
     pub remark: Option<LabelId>,
 }
 
+/// What a node inherits from its parent and then amends, so that no context is ever walked.
+#[derive(Clone, Copy, Debug)]
+struct Standing {
+    site: Site,
+    /// The node, this one or an ancestor, that the site's frame is from.
+    owner: u32,
+    /// The first named node beneath the owner: the library function that it called.
+    callee: Option<u32>,
+    /// Whether a launch stub lies beneath the owner.
+    launching: bool,
+    /// Whether a descendant has shown that this node is only the host side of a kernel.
+    host_side: bool,
+}
+
 #[derive(Debug, Default)]
 pub struct Contexts {
     labels: Interner<Label>,
     /// Their frames are labels.
     nodes: Interner<Node>,
-    /// For each node: its site, and the node that the site's frame is from.
-    sites: Vec<(Site, u32)>,
+    standings: Vec<Standing>,
 }
 
 impl Contexts {
@@ -53,7 +66,7 @@ impl Contexts {
 
     /// Nodes are numbered from zero, parents first.
     pub fn len(&self) -> usize {
-        self.sites.len()
+        self.standings.len()
     }
 
     pub fn label(&self, id: LabelId) -> &Label {
@@ -69,67 +82,81 @@ impl Contexts {
     }
 
     pub fn site(&self, node: u32) -> Site {
-        self.sites[node as usize].0
+        self.standings[node as usize].site
     }
 
-    /// The node, this one or an ancestor, that answers for it.
-    pub fn owner(&self, node: u32) -> u32 {
-        self.sites[node as usize].1
+    /// The library function that the site's frame called, if that is where the context ends up.
+    pub fn callee(&self, node: u32) -> Option<LabelId> {
+        self.standings[node as usize].callee.map(|callee| self.label_of(callee))
+    }
+
+    /// The user's own frames (or a package's, where there are none), the functions that they call directly,
+    /// and all that is not a native frame.
+    pub fn is_telling(&self, node: u32) -> bool {
+        let origin = |node| self.label(self.label_of(node)).origin();
+        let Standing { owner, callee, host_side, .. } = self.standings[node as usize];
+        let by_host_side = host_side || self.standings[owner as usize].host_side;
+        origin(node).is_none()
+            || (!by_host_side
+                && origin(owner) >= Some(Origin::Package)
+                && [Some(owner), callee].contains(&Some(node)))
     }
 
     fn child(&mut self, parent: Option<u32>, label: u32) -> u32 {
         let node = self.nodes.intern(Node { parent, frame: label });
-        if node as usize == self.sites.len() {
-            self.sites.push(self.find_site(node));
+        if node as usize == self.standings.len() {
+            let standing = self.find_standing(node);
+            self.standings.push(standing);
         }
         node
     }
 
-    fn find_site(&self, node: u32) -> (Site, u32) {
+    fn find_standing(&mut self, node: u32) -> Standing {
         let id = self.label_of(node);
-        let label = self.label(id);
-        let itself = (Site { frame: id, call: None, operation: None, remark: None }, node);
-        let (mut site, mut owner) = self.parent(node).map_or(itself, |parent| self.sites[parent as usize]);
-        if &*self.label(site.frame).name == OWN_TIME {
-            return (site, owner);
+        let Label { kind, name, .. } = self.label(id).clone();
+        let site = Site { frame: id, call: None, operation: None, remark: None };
+        let itself = Standing { site, owner: node, callee: None, launching: false, host_side: false };
+        let Some(parent) = self.parent(node).filter(|_| &*name != OWN_TIME) else { return itself };
+        let mut standing = Standing { host_side: false, ..self.standings[parent as usize] };
+        let owner = self.label(standing.site.frame);
+        if &*owner.name == OWN_TIME {
+            return standing;
         }
-        if &*label.name == OWN_TIME {
-            return itself;
-        }
-        if let Some(caller) = self.parent(owner).filter(|_| self.is_launch_through(owner, node)) {
-            owner = self.owner(caller);
-            site.frame = self.label_of(owner);
-        }
-        match label.kind {
-            Kind::Native(origin) if Some(origin) >= self.label(site.frame).origin() => {
-                (site.frame, owner) = (id, node);
+        match kind {
+            Kind::Native(origin) if Some(origin) >= owner.origin() => {
+                return Standing { site: Site { frame: id, ..standing.site }, ..itself };
             }
-            Kind::Native(_) => {}
-            Kind::Call => site.call = Some(id),
-            Kind::Kernel | Kind::Operation => site.operation = Some(id),
-            Kind::Remark => site.remark = Some(id).filter(|_| owner != node),
+            Kind::Native(origin) => {
+                standing.callee =
+                    standing.callee.or((origin != Origin::Nameless && !standing.launching).then_some(node));
+                if let Some(kernel) = origin::kernel_of_stub(&name) {
+                    self.note_launch(&mut standing, &demangle(kernel));
+                }
+            }
+            Kind::Call => standing.site.call = Some(id),
+            Kind::Kernel => {
+                self.note_launch(&mut standing, &name);
+                standing.site.operation = Some(id);
+            }
+            Kind::Operation => standing.site.operation = Some(id),
+            Kind::Remark => standing.site.remark = Some(id),
         }
-        (site, owner)
+        standing
     }
 
-    /// Whether `node` shows that `owner` is only the host side of a kernel. It is asked once in a context,
-    /// at the stub or else at the kernel, since the caller of a host side may be an overload of it.
-    fn is_launch_through(&self, owner: u32, node: u32) -> bool {
-        let label = self.label(self.label_of(node));
-        let kernel = match (label.kind, origin::kernel_of_stub(&label.name)) {
-            (Kind::Native(_), Some(mangled)) => demangle(mangled),
-            (Kind::Kernel, _) if !self.has_stub_between(owner, node) => label.name.to_string(),
-            _ => return false,
-        };
-        origin::is_host_side_of(&self.label(self.label_of(owner)).name, &kernel)
-    }
-
-    fn has_stub_between(&self, owner: u32, node: u32) -> bool {
-        // A stub is never more than the runtime's and the driver's frames away from its kernel.
-        std::iter::successors(self.parent(node), |&node| self.parent(node))
-            .take(64)
-            .take_while(|&node| node != owner)
-            .any(|node| origin::kernel_of_stub(&self.label(self.label_of(node)).name).is_some())
+    /// Hands the context to the owner's caller if the owner is the host side of this kernel. That happens
+    /// once, at the stub or else at the kernel, since the caller may be an overload with the same name.
+    fn note_launch(&mut self, standing: &mut Standing, kernel: &str) {
+        let owner = &self.label(standing.site.frame).name;
+        if !standing.launching
+            && origin::is_host_side_of(owner, kernel)
+            && let Some(caller) = self.parent(standing.owner)
+        {
+            self.standings[standing.owner as usize].host_side = true;
+            let caller = self.standings[caller as usize];
+            (standing.site.frame, standing.owner) = (caller.site.frame, caller.owner);
+        }
+        (standing.launching, standing.callee) = (true, None);
     }
 }
 

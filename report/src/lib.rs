@@ -41,4 +41,6 @@ pub enum Error {
     UnknownMetric { name: String, known: String },
     #[error("this run has nothing on {0}; `whyidle report --streams` lists its devices and streams")]
     NothingSelected(String),
+    #[error("cannot start threads to look up names: {0}")]
+    Threads(#[from] rayon::ThreadPoolBuildError),
 }

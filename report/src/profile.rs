@@ -9,7 +9,7 @@ use crate::charges::{Account, Amount, tally};
 use crate::contexts::{Contexts, Site};
 use crate::devices::Device;
 use crate::merge::{Facts, Merged, ProcessInfo};
-use crate::symbols::Names;
+use crate::symbols::{self, Names};
 use crate::{Error, Run, account};
 
 #[derive(Clone, Debug, Default)]
@@ -56,8 +56,10 @@ impl Profile {
                 None => Error::NoProfile(directory),
             });
         }
-        let names = Names::resolve(&tree, &directory, &options.debug_directories);
-        let (contexts, renumbered) = Contexts::name(&tree, &names);
+        let ((contexts, renumbered), naming_problems) = symbols::workers()?.install(|| {
+            let names = Names::resolve(&tree, &directory, &options.debug_directories);
+            (Contexts::name(&tree, &names), names.problems)
+        });
 
         let allows = |wanted: Option<u16>, actual| wanted.is_none() || wanted == actual;
         let mut charges: Vec<_> = (charges.into_iter())
@@ -77,7 +79,6 @@ impl Profile {
         if let Some(selection) = selection.clone().filter(|_| charges.is_empty()) {
             return Err(Error::NothingSelected(selection));
         }
-        let naming_problems = names.problems;
         Ok(Profile { directory, contexts, metrics, devices, facts, naming_problems, selection, charges })
     }
 

@@ -6,7 +6,7 @@ use std::path::Path;
 use std::process::{Command, ExitCode, Stdio};
 use std::{env, ptr};
 
-use libloading::{Library, Symbol};
+use libloading::Library;
 use nix::unistd::alarm;
 use whyidle_profile::{GpuClock, Settings};
 use whyidle_report::{Options, Profile, Run};
@@ -70,8 +70,8 @@ pub fn use_a_gpu() -> ExitCode {
 macro_rules! call {
     ($driver:expr, $name:literal($($argument:expr => $type:ty),*)) => {{
         // SAFETY: the signature is that of cuda.h.
-        let function: Symbol<unsafe extern "C" fn($($type),*) -> c_int> =
-            unsafe { $driver.get($name.as_bytes()) }.map_err(|error| error.to_string())?;
+        let found = unsafe { $driver.get::<unsafe extern "C" fn($($type),*) -> c_int>($name.as_bytes()) };
+        let function = found.map_err(|error| error.to_string())?;
         // SAFETY: each pointer is to a live local of the stated type, or is a handle from the driver.
         match unsafe { function($($argument),*) } {
             0 => {}

@@ -24,8 +24,8 @@ pub struct Job {
 impl Job {
     /// From here on this process blocks every signal, and takes them in [`Job::wait`].
     pub fn start(mut command: Command) -> io::Result<Job> {
-        let inherited = Inherited::take_over()?;
         let witness = Witness::start().ok();
+        let inherited = Inherited::take_over()?;
         let prepare = move || {
             // SIGKILL is the one signal that cannot be passed on.
             prctl::set_pdeathsig(Signal::SIGKILL)?;

@@ -12,6 +12,7 @@ use std::process::{Child, Command, ExitCode, Stdio};
 use std::time::Duration;
 
 use libc::c_int;
+use nix::sys::signal::SigSet;
 
 use super::signals;
 
@@ -26,19 +27,20 @@ pub struct Witness {
 }
 
 impl Witness {
-    /// It inherits this thread's mask, which must block every signal.
     pub fn start() -> io::Result<Witness> {
         let (line, theirs) = UnixStream::pair()?;
         line.set_read_timeout(Some(SILENCE))?;
         // Under another name, or `pkill whyidle` would look like a signal to the group.
-        let process = Command::new("/proc/self/exe")
+        let mut command = Command::new("/proc/self/exe");
+        command
             .arg0("signal")
             .arg("witness")
             .env_remove("LD_PRELOAD")
             .stdin(OwnedFd::from(theirs.try_clone()?))
             .stdout(OwnedFd::from(theirs))
-            .stderr(Stdio::null())
-            .spawn()?;
+            .stderr(Stdio::null());
+        // SAFETY: the closure makes one async-signal-safe system call.
+        let process = unsafe { command.pre_exec(|| Ok(SigSet::all().thread_set_mask()?)) }.spawn()?;
         Ok(Witness { process, line })
     }
 

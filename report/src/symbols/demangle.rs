@@ -7,7 +7,9 @@ use cpp_demangle::{DemangleOptions, ParseOptions, Symbol};
 /// A short mangled name can stand for an exponentially long one. Names are cut at this many bytes.
 const MAX_LENGTH: usize = 16 << 10;
 /// PyTorch's kernels nest far deeper than the demangler's default allows.
-const MAX_NESTING: u32 = 160;
+const MAX_NESTING: u32 = 256;
+/// The stack that [`demangle`] needs at that depth, with room to spare even in an unoptimised build.
+pub const STACK_BYTES: usize = 32 << 20;
 
 /// The name itself if it is not mangled, or is so in an unknown way.
 pub fn demangle(symbol: &str) -> String {
@@ -43,8 +45,9 @@ fn cpp(symbol: &str) -> Option<String> {
     if !symbol.starts_with("_Z") || symbol.len() > MAX_LENGTH {
         return None;
     }
-    let parsed =
-        Symbol::new_with_options(symbol, &ParseOptions::default().recursion_limit(MAX_NESTING)).ok()?;
+    // The name is whole even where the types after it defeat the parser.
+    let parsing = ParseOptions::default().recursion_limit(MAX_NESTING);
+    let (parsed, _types) = Symbol::with_tail_and_options(symbol.as_bytes(), &parsing).ok()?;
     let options = DemangleOptions::new().no_params().no_return_type().recursion_limit(MAX_NESTING);
     let mut name = Bounded::default();
     (parsed.structured_demangle(&mut name, &options).is_ok() || name.cut).then_some(name.text)
@@ -118,6 +121,7 @@ mod tests {
     #[test]
     fn a_name_nested_past_the_limit_stays_mangled() {
         let symbol = format!("_Z1fI{}iEvv", "P".repeat(10_000));
-        assert_eq!(demangle(&symbol), symbol);
+        let thread = std::thread::Builder::new().stack_size(STACK_BYTES);
+        assert!(thread.spawn(move || demangle(&symbol) == symbol).unwrap().join().unwrap());
     }
 }

@@ -9,6 +9,7 @@ use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
 use rayon::prelude::*;
+use rayon::{ThreadPool, ThreadPoolBuildError, ThreadPoolBuilder};
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 use whyidle_profile::container::{self, ReadError};
@@ -19,6 +20,12 @@ pub use demangle::demangle;
 const FILE_NAME: &str = "names";
 /// The longest chain of inlined functions that is followed.
 const MAX_INLINED: usize = 128;
+
+/// The threads to name frames on. They are few, since every rank on a node may be doing this at once.
+pub fn workers() -> Result<ThreadPool, ThreadPoolBuildError> {
+    let threads = std::thread::available_parallelism().map_or(1, |cores| cores.get().min(8));
+    ThreadPoolBuilder::new().num_threads(threads).stack_size(demangle::STACK_BYTES).build()
+}
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Location {

@@ -5,7 +5,8 @@ use std::io;
 use unicode_width::UnicodeWidthStr;
 
 use super::Page;
-use super::names::{fit_end, fit_function, fit_start, printable};
+use super::names::{fit_end, fit_start, printable};
+use super::shorten::fit_function;
 
 const GAP: &str = "  ";
 /// No text is squeezed below this, even if the line then wraps.

@@ -2,6 +2,7 @@
 
 mod grid;
 mod names;
+mod shorten;
 mod tables;
 mod trees;
 pub(crate) mod units;

@@ -9,10 +9,10 @@ use whyidle_profile::{Interner, Node};
 
 use super::Page;
 use super::grid::Tone;
-use super::names::{fit_end, fit_function, place, printable};
+use super::names::{fit_end, place, printable};
+use super::shorten::fit_function;
 use super::units::{amount, percent};
 use crate::charges::{Amount, tally};
-use crate::contexts::Contexts;
 use crate::label::{LabelId, Origin};
 use crate::{MetricId, Profile};
 
@@ -34,7 +34,7 @@ impl Shown {
         let mut nearest: Vec<Option<u32>> = Vec::with_capacity(contexts.len());
         for node in 0..contexts.len() as u32 {
             let parent = contexts.parent(node).and_then(|parent| nearest[parent as usize]);
-            let shown = all_frames || is_telling(contexts, node);
+            let shown = all_frames || contexts.is_telling(node);
             nearest.push(if shown {
                 Some(nodes.intern(Node { parent, frame: contexts.label_of(node).0 }))
             } else {
@@ -43,17 +43,12 @@ impl Shown {
         }
         let mut own = Vec::new();
         for (account, amount) in profile.charges(metric) {
-            // A context that is all system frames is shown as the one that answers for it.
-            let (nearest, site) = (nearest[account.node as usize], contexts.site(account.node).frame);
-            let alone = contexts.label(site).origin().is_some_and(|origin| origin < Origin::Package);
-            let node = match nearest {
-                Some(node)
-                    if all_frames
-                        || !alone
-                        || contexts.label(contexts.label_of(account.node)).origin().is_none() =>
-                {
-                    node
-                }
+            let site = contexts.site(account.node).frame;
+            let ends_natively = contexts.label(contexts.label_of(account.node)).origin().is_some();
+            let all_system = contexts.label(site).origin().is_some_and(|origin| origin < Origin::Package);
+            let node = match nearest[account.node as usize] {
+                Some(node) if all_frames || !(ends_natively && all_system) => node,
+                // With no telling frame, the context is shown as the one that answers for it.
                 parent => nodes.intern(Node { parent, frame: site.0 }),
             };
             own.resize(nodes.values().len(), Amount(0));
@@ -66,17 +61,6 @@ impl Shown {
     fn label(&self, node: u32) -> LabelId {
         LabelId(self.nodes[node as usize].frame)
     }
-}
-
-/// The user's own frames (or a package's, where there are none), the functions that they call directly,
-/// and all that is not a native frame.
-fn is_telling(contexts: &Contexts, node: u32) -> bool {
-    let origin = |node| contexts.label(contexts.label_of(node)).origin();
-    let answers = |node| contexts.owner(node) == node && origin(node) >= Some(Origin::Package);
-    // A launch stub takes the context back from the frame above it, and is as dull as that frame.
-    let is_called_directly =
-        contexts.parent(node).is_some_and(|parent| answers(parent) && contexts.owner(node) == parent);
-    origin(node).is_none() || answers(node) || (is_called_directly && origin(node) > Some(Origin::Nameless))
 }
 
 /// A line of a tree that waits its turn, with what is needed to find the lines beneath it.

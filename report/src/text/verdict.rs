@@ -2,19 +2,25 @@
 
 use std::io;
 
+use rustc_hash::FxHashMap;
 use whyidle_blame::Metric;
 use whyidle_profile::GpuClock;
 
 use super::Page;
 use super::grid::{Column, Tone};
 use super::names::{fit_start, place};
+use super::shorten::fit_function;
 use super::units::{count, percent, seconds};
-use crate::charges::{Amount, tally};
+use crate::charges::{Account, Amount, tally};
 use crate::contexts::Site;
 use crate::devices::Device;
 use crate::label::{LabelId, file_name};
 
 const BAR_WIDTH: usize = 24;
+/// The most room for a name that is not its row's subject.
+const ASIDE_WIDTH: usize = 32;
+/// The share of a line's time that must lie in one library function for that function to be named.
+const MOSTLY: f64 = 0.5;
 /// A row below this share is left to the last line of its list, unless rows are asked for by number.
 const NEGLIGIBLE: f64 = 0.005;
 /// The share of the time ready to run that must go without a core before it is shown.
@@ -32,6 +38,14 @@ struct Section {
 impl Section {
     const fn of_lines(metric: Metric, title: &'static str) -> Section {
         Section { metric, title, otherwise: None, of_operations: false }
+    }
+
+    /// One line may launch hundreds of different kernels, and in a list of lines it must still stand out.
+    fn row_of(&self, site: Site) -> Site {
+        match site.operation {
+            Some(_) if self.of_operations => Site { call: None, ..site },
+            _ => Site { operation: None, ..site },
+        }
     }
 }
 
@@ -147,42 +161,56 @@ impl Page<'_> {
     }
 
     fn list(&mut self, section: &Section, total: Amount, rows: usize) -> io::Result<()> {
-        // One line may launch hundreds of different kernels, and it is the line that must stand out.
-        let simplify = |(site, amount): (Site, Amount)| match section.of_operations {
-            true => (Site { call: site.call.filter(|_| site.operation.is_none()), ..site }, amount),
-            false => (Site { operation: None, ..site }, amount),
+        let contexts = &self.profile.contexts;
+        let charges = || {
+            let by_row = |(account, amount): (Account, Amount)| {
+                ((section.row_of(contexts.site(account.node)), contexts.callee(account.node)), amount)
+            };
+            self.profile.charges(section.metric).map(by_row)
         };
-        let sites = tally(self.profile.sites(section.metric).into_iter().map(simplify));
+        let sites = tally(charges().map(|((site, _), amount)| (site, amount)));
+        // Smallest first, so that each site is left with its largest.
+        let callees: FxHashMap<_, _> = tally(charges())
+            .into_iter()
+            .rev()
+            .map(|((site, callee), amount)| (site, (callee, amount)))
+            .collect();
         let notable =
             sites.iter().take(rows).filter(|(_, amount)| amount.share_of(total) >= NEGLIGIBLE).count();
         let (shown, rest) = sites.split_at(self.style.rows.unwrap_or(notable.max(1)).min(sites.len()));
+
         let numbers = |amount| {
             vec![format!("{:>8}", seconds(amount)), format!("{:>6}", percent(amount.share_of(total)))]
         };
-        let mut grid: Vec<_> = shown
-            .iter()
-            .map(|&(site, amount)| [numbers(amount), self.cells(section, site)].concat())
-            .collect();
+        let mut grid = Vec::new();
+        for &(site, amount) in shown {
+            let (callee, within) = callees[&site];
+            let callee = callee.filter(|_| within.share_of(amount) > MOSTLY);
+            grid.push([numbers(amount), self.cells(section, site, callee)].concat());
+        }
         if !rest.is_empty() {
             let more = format!("({} more)", count(Amount(rest.len() as u64)));
             grid.push([numbers(rest.iter().map(|&(_, amount)| amount).sum()), vec![more]].concat());
         }
         use Column::{Detail, Function, Number, Place};
-        self.grid(&[Number, Number, Function, Function, Place, Detail], &[], grid)
+        self.grid(&[Number, Number, Function, Detail, Place, Detail], &[], grid)
     }
 
-    /// The subject, the function that submitted it if it is an operation, the place, and any remarks.
-    fn cells(&self, section: &Section, site: Site) -> Vec<String> {
+    /// The subject, the function that submitted it if it is an operation, the place, and the details.
+    fn cells(&self, section: &Section, site: Site, callee: Option<LabelId>) -> Vec<String> {
         let name = |id: LabelId| self.profile.contexts.label(id).name.to_string();
-        let frame = self.profile.contexts.label(site.frame);
-        let place = place(frame, self.style.base.as_deref());
-        let (subject, submitter, details) =
-            match site.operation.or(site.remark).filter(|_| section.of_operations) {
-                Some(subject) => {
-                    (name(subject), name(site.frame), [site.call, site.remark.filter(|&id| id != subject)])
-                }
-                None => (name(site.frame), String::new(), [site.call, site.remark]),
-            };
-        vec![subject, submitter, place, details.into_iter().flatten().map(name).collect::<Vec<_>>().join(" ")]
+        let operation = site.operation.or(site.remark).filter(|_| section.of_operations);
+        let within = site.call.or(callee).filter(|_| site.operation.is_none());
+        let within = within.map(|id| format!("in {}", fit_function(&name(id), ASIDE_WIDTH)));
+        let remark = site.remark.filter(|_| site.remark != operation).map(name);
+        vec![
+            name(operation.unwrap_or(site.frame)),
+            operation
+                .map(|_| format!("from {}", fit_function(&name(site.frame), ASIDE_WIDTH)))
+                .unwrap_or_default(),
+            place(self.profile.contexts.label(site.frame), self.style.base.as_deref()),
+            // The remark comes first, as the end of the line may be cut.
+            remark.into_iter().chain(within).collect::<Vec<_>>().join(" "),
+        ]
     }
 }

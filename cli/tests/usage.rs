@@ -1,0 +1,127 @@
+//! Mistakes get a clear answer, and the library lands somewhere safe.
+
+mod common;
+
+use std::fs::{self, Permissions};
+use std::os::unix::fs::PermissionsExt;
+use std::path::PathBuf;
+use std::process::Stdio;
+
+use common::*;
+use whyidle_profile::{Process, ProcessFiles};
+
+#[test]
+fn a_mistake_is_named_before_the_job_starts_and_leaves_nothing() {
+    let sandbox = Sandbox::new();
+    fs::write(sandbox.path("file"), "").unwrap();
+    let job = ["touch", "started"];
+    for (options, command, status, message) in [
+        (&[][..], &["absent"][..], 127, "cannot run absent: command not found"),
+        (&[], &["./file"], 126, "cannot run ./file: Permission denied"),
+        (&["-o", "file/out"], &job, 1, "Choose another directory with -o"),
+        (&["--rate", "0"], &job, 2, "--rate is \"0\", but must be a whole number of Hz from 1 to 1000"),
+        (&["--gpu-clock", "sundial"], &job, 2, "must be auto, cupti or events"),
+        (&["--cupti", "absent.so"], &job, 2, "there is no libcupti at"),
+        (&["--rat", "5"], &job, 2, "a similar argument exists: '--rate'"),
+    ] {
+        let (code, said) = outcome(sandbox.whyidle(&["run"]).args(options).args(command));
+        assert!(code == Some(status) && said.contains(message), "{options:?} {command:?}: {code:?} {said}");
+        assert!(!sandbox.path("started").exists() && !sandbox.path("whyidle-out").exists());
+    }
+}
+
+#[test]
+fn an_option_overrides_its_variable() {
+    let sandbox = Sandbox::new();
+    let run = |options: &[&str]| {
+        let mut command = sandbox.whyidle(&["run"]);
+        command.args(options).args(["printenv", "WHYIDLE_RATE"]).env("WHYIDLE_RATE", "fast");
+        command
+    };
+    assert_eq!(stdout(&mut run(&["--rate", "1 kHz"])), "1000\n");
+    assert!(outcome(&mut run(&[])).1.contains("WHYIDLE_RATE is \"fast\""));
+}
+
+#[test]
+fn a_static_program_runs_and_is_said_not_to_be_profiled() {
+    let sandbox = Sandbox::new();
+    let program = sandbox.compile("int main(void) { return 5; }", &["-static"]);
+    let (code, said) = outcome(&mut sandbox.whyidle(&["run", &program]));
+    assert!(
+        code == Some(5) && said.contains("nothing can be injected") && said.contains("statically"),
+        "{said}"
+    );
+    assert!(outcome(&mut sandbox.whyidle(&["report"])).1.contains("holds no profile"));
+}
+
+#[test]
+fn another_preload_stays_first() {
+    let sandbox = Sandbox::new();
+    let (other, ours) =
+        (sandbox.compile("int other;", &["-shared"]), stdout(&mut sandbox.whyidle(&["library"])));
+    let list = stdout(sandbox.whyidle(&["run", "printenv", "LD_PRELOAD"]).env("LD_PRELOAD", &other));
+    assert_eq!(list, format!("{other}:{ours}"));
+}
+
+fn library_with_cache(sandbox: &Sandbox, cache: &str) -> PathBuf {
+    stdout(sandbox.whyidle(&["library"]).env("XDG_CACHE_HOME", sandbox.path(cache))).trim_end().into()
+}
+
+#[test]
+fn the_library_avoids_places_that_are_unsafe_or_unusable() {
+    let sandbox = Sandbox::new();
+    fs::create_dir(sandbox.path("open")).unwrap();
+    fs::set_permissions(sandbox.path("open"), Permissions::from_mode(0o777)).unwrap();
+    fs::write(sandbox.path("file"), "").unwrap();
+    assert!(library_with_cache(&sandbox, "good").starts_with(sandbox.path("good")));
+    for cache in ["a b", "a:b", "$LIB", "open", "file"] {
+        assert!(library_with_cache(&sandbox, cache).starts_with(sandbox.path(".cache/whyidle")), "{cache}");
+    }
+}
+
+#[test]
+fn many_starts_at_once_repair_a_damaged_library_and_agree_on_it() {
+    let sandbox = Sandbox::new();
+    let path = library_with_cache(&sandbox, "cache");
+    let whole = fs::read(&path).unwrap();
+    fs::remove_file(&path).unwrap();
+    fs::write(&path, &whole[..100]).unwrap();
+    std::thread::scope(|scope| {
+        for _ in 0..8 {
+            scope.spawn(|| {
+                assert!(library_with_cache(&sandbox, "cache") == path && fs::read(&path).unwrap() == whole)
+            });
+        }
+    });
+    assert_eq!(fs::read_dir(path.parent().unwrap()).unwrap().count(), 1);
+}
+
+#[test]
+fn a_closed_pipe_is_no_error_and_a_wrong_metric_is() {
+    let sandbox = Sandbox::new();
+    ProcessFiles::new(&sandbox.path(""), "node", 1, 1).save_process(&Process::default()).unwrap();
+    let (reader, writer) = std::io::pipe().unwrap();
+    drop(reader);
+    assert_eq!(
+        outcome(sandbox.whyidle(&["report", ".", "--json"]).stdout(Stdio::from(writer))),
+        (Some(0), String::new())
+    );
+
+    assert!(
+        stdout(&mut sandbox.whyidle(&["report", ".", "--top-down", "GPU-Idle-Cause"])).contains("Top down")
+    );
+    let (code, said) = outcome(&mut sandbox.whyidle(&["report", ".", "--top-down", "speed"]));
+    assert!(code == Some(2) && said.contains("the metrics are cpu_time, "), "{said}");
+}
+
+#[test]
+fn doctor_fails_where_a_run_would() {
+    let sandbox = Sandbox::new();
+    fs::write(sandbox.path("file"), "").unwrap();
+    let output = sandbox.whyidle(&["doctor", "-o", "file/out"]).output().unwrap();
+    let said = String::from_utf8(output.stdout).unwrap();
+    assert!(
+        !output.status.success() && said.starts_with("BROKEN   output") && said.contains("ok       library"),
+        "{said}"
+    );
+}
