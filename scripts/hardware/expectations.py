@@ -22,7 +22,7 @@ class Expectation:
         if self.selector == "*":
             return True
         pairs = (pair.partition("=") for pair in self.selector.split(","))
-        return all(re.match(rf"(void )?{re.escape(text)}($| ?\()", str(row.get(field))) for field, _, text in pairs)
+        return all(re.match(rf"{re.escape(text)}($| \()", str(row.get(field))) for field, _, text in pairs)
 
     def show(self, amount: int) -> str:
         return str(amount) if self.metric.endswith(("_bytes", "_ops")) else f"{amount / 1e6:.2f}ms"

@@ -40,6 +40,7 @@ class Machine:
         if not self.driver.exists():
             raise Failure(f"{self.driver} does not exist: run tests/simulated/build {simulated}")
         self.environment["LD_LIBRARY_PATH"] = f"{simulated}:{simulated / 'cupti'}"
+        self.environment["SIMULATED_DEVICES"] = "2"
         self.description = "the SIMULATED driver, which says nothing about real hardware"
 
     def open_real_driver(self) -> None:

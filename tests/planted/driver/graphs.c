@@ -5,6 +5,8 @@
 #include "rig.h"
 
 enum { REPLAYS = 20, UP = 40000, DOWN = 3000, UPDATED_UP = 70000 };
+#define A_NS (4 * MS)
+#define UPDATED_A_NS (7 * MS)
 #define B_NS (3 * MS)
 
 static Gpu gpu;
@@ -26,18 +28,19 @@ NAMED CUgraph capture(size_t up, uint64_t a_ns) {
     return graph;
 }
 
-#define REPLAY(graph)                                                   \
-    ({                                                                  \
-        uint64_t waiting = 0;                                           \
-        for (int i = 0; i < REPLAYS; i++) {                             \
-            CHECK(cuGraphLaunch(graph, stream));                        \
-            waiting += length(TIMED(CHECK(cuStreamSynchronize(stream)))); \
-        }                                                               \
-        waiting;                                                        \
+#define REPLAY(graph, a_ns)                                                     \
+    ({                                                                          \
+        uint64_t waiting = 0;                                                   \
+        for (int i = 0; i < REPLAYS; i++) {                                     \
+            CHECK(cuGraphLaunch(graph, stream));                                \
+            Span work = queued(a_ns + B_NS, 0);                                 \
+            waiting += waited(TIMED(CHECK(cuStreamSynchronize(stream))), work); \
+        }                                                                       \
+        waiting;                                                                \
     })
 
-NAMED uint64_t replay(CUgraphExec graph) { return REPLAY(graph); }
-NAMED uint64_t replay_updated(CUgraphExec graph) { return REPLAY(graph); }
+NAMED uint64_t replay(CUgraphExec graph) { return REPLAY(graph, A_NS); }
+NAMED uint64_t replay_updated(CUgraphExec graph) { return REPLAY(graph, UPDATED_A_NS); }
 
 static void expect_replays(const char *function, size_t up, uint64_t a_ns, uint64_t waiting) {
     uint64_t busy = REPLAYS * (a_ns + B_NS);
@@ -68,15 +71,15 @@ int main(int argc, char **argv) {
     LAUNCH(gpu.c, 10 * MS, stream);
 
     CUgraphExec graph;
-    CHECK(cuGraphInstantiateWithFlags(&graph, capture(UP, 4 * MS), 0));
+    CHECK(cuGraphInstantiateWithFlags(&graph, capture(UP, A_NS), 0));
     CHECK(cuStreamSynchronize(stream));
     pinned[0] = 42;
-    expect_replays("replay", UP, 4 * MS, replay(graph));
+    expect_replays("replay", UP, A_NS, replay(graph));
     REQUIRE(pinned[UPDATED_UP] == 42, "the graph did not copy its data");
 
     CUgraphExecUpdateResultInfo outcome;
-    CHECK(cuGraphExecUpdate_v2(graph, capture(UPDATED_UP, 7 * MS), &outcome));
-    expect_replays("replay_updated", UPDATED_UP, 7 * MS, replay_updated(graph));
+    CHECK(cuGraphExecUpdate_v2(graph, capture(UPDATED_UP, UPDATED_A_NS), &outcome));
+    expect_replays("replay_updated", UPDATED_UP, UPDATED_A_NS, replay_updated(graph));
     CHECK(cuGraphExecDestroy(graph));
 
     expect_exact("gpu_ops", 0, "function=capture");

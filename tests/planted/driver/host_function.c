@@ -29,7 +29,7 @@ int main(void) {
     for (int round = 0; round < ROUNDS; round++) {
         uint64_t host_end = 0;
         Span before = submit(&host_end), wait = TIMED(synchronize()), host = span(before.to, host_end);
-        waiting += length(wait);
+        waiting += waited(wait, span(host_end, host_end + KERNEL_NS));
         held += length(host);
         by_a += overlap(wait, before);
         by_host += overlap(wait, host);

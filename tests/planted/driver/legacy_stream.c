@@ -21,8 +21,8 @@ NAMED void play(CUstream first, CUstream second, const char *name, Span (*launch
 }
 
 /* Two copies, so that the profile tells the two orders apart. */
-NAMED Span legacy_last(CUfunction kernel, CUstream stream, uint64_t after) { return RUN(kernel, 5 * MS, stream, after); }
-NAMED Span legacy_first(CUfunction kernel, CUstream stream, uint64_t after) { return RUN(kernel, 5 * MS, stream, after); }
+NAMED Span legacy_last(CUfunction kernel, CUstream on, uint64_t after) { return RUN(kernel, 5 * MS, on, after); }
+NAMED Span legacy_first(CUfunction kernel, CUstream on, uint64_t after) { return RUN(kernel, 5 * MS, on, after); }
 
 int main(void) {
     gpu = open_device(0);

@@ -1,6 +1,6 @@
 /* What the runtime API programs share. */
-#ifndef WHYIDLE_RUNTIME_H
-#define WHYIDLE_RUNTIME_H
+#ifndef WHYIDLE_PLANTED_RUNTIME_H
+#define WHYIDLE_PLANTED_RUNTIME_H
 
 #include <cuda.h>
 #include <cuda_runtime.h>
