@@ -1,0 +1,10 @@
+//! Runs small programs under the real `whyidle` command, and checks what they did and what it reports.
+//!
+//! This is a test target of the `whyidle` package, so that it uses the command that cargo has just built:
+//! `cargo test -p whyidle --test end-to-end`.
+
+#![forbid(unsafe_code)]
+
+pub mod harness;
+
+mod cpu;
