@@ -17,6 +17,8 @@ const NEGLIGIBLE: f64 = 0.01;
 const ORDINARY_COST: f64 = 0.05;
 /// Starting up costs about this much, which is a large share of a short run and no news.
 const STARTING_COST: Amount = Amount(50_000_000);
+/// A program that ends sooner than this, and before its first sample, rightly leaves no file.
+const TOO_BRIEF: Amount = Amount(1_000_000_000);
 
 /// Whether every process was followed to its end, and every file could be read.
 pub fn is_complete(profile: &Profile) -> bool {
@@ -73,18 +75,23 @@ fn unfinished(profile: &Profile) -> Vec<String> {
     notices
 }
 
-/// A process that ran another program, which left no profile.
+/// A job that went on as another program, which left no profile.
 fn unfollowed(profile: &Profile) -> Option<String> {
     let processes = &profile.facts.processes;
     let last: FxHashMap<_, _> =
         processes.iter().map(|process| ((&process.host, process.pid), process)).collect();
-    let replaced = last.into_values().filter(|process| process.state == State::Replaced);
-    let first = replaced.min_by_key(|process| process.started_unix_ns)?;
-    Some(format!(
-        "{} ran another program that left no profile. Nothing can be injected into one that is static or \
-         setuid, or that is given an environment without LD_PRELOAD.",
-        name(first)
-    ))
+    profile.facts.endings.iter().find_map(|ending| {
+        let process = last.get(&(&ending.host, ending.pid))?;
+        let followed = Amount(process.started_unix_ns.saturating_sub(processes[0].started_unix_ns))
+            + Amount(process.elapsed_ns);
+        (process.state == State::Replaced && Amount(ending.elapsed_ns) > followed + TOO_BRIEF).then(|| {
+            format!(
+                "{} ran another program that left no profile. Nothing can be injected into one that is static \
+                 or setuid, or that is given an environment without LD_PRELOAD.",
+                name(process)
+            )
+        })
+    })
 }
 
 fn name(process: &ProcessInfo) -> String {

@@ -184,6 +184,20 @@ fn a_run_that_did_not_finish_says_so() {
 }
 
 #[test]
+fn a_job_that_went_on_unseen_says_so() {
+    let mut recorder = Recorder::new(1);
+    recorder.process.state = State::Replaced;
+    let run = recorder.save();
+    let notices = |elapsed_ns| {
+        let ending = Ending { host: "node".into(), pid: 1, elapsed_ns, status: Some(0), signal: None };
+        ProcessFiles::new(run.path(), "node", 1, 0).save_ending(&ending).unwrap();
+        read(&run).notices()
+    };
+    assert_eq!(notices(2010 * MS), [""; 0]);
+    assert!(notices(9000 * MS)[0].starts_with("train (pid 1) ran another program that left no profile."));
+}
+
+#[test]
 fn hostile_names_stay_text() {
     let name = "=a;b\n\"c\"\x1b[2J\u{9b}\u{202e}</script>";
     let mut recorder = Recorder::new(1).with_gpu(0, name);
