@@ -221,6 +221,7 @@ CUresult cuEventElapsedTime(float *milliseconds, CUevent start, CUevent end);
 PTSZ(cuEventRecord, CUevent, CUstream);
 PTSZ(cuEventRecordWithFlags, CUevent, CUstream, unsigned flags);
 
+CUresult cuMemGetInfo_v2(size_t *available, size_t *total);
 CUresult cuMemAlloc_v2(CUdeviceptr *, size_t bytes);
 CUresult cuMemAllocPitch_v2(CUdeviceptr *, size_t *pitch, size_t width, size_t height, unsigned element_bytes);
 CUresult cuMemAllocManaged(CUdeviceptr *, size_t bytes, unsigned flags);

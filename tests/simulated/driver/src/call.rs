@@ -17,6 +17,9 @@ use crate::trace::{self, Scheduled};
 
 /// `CU_CTX_SCHED_BLOCKING_SYNC`.
 const SLEEPING_CONTEXT: u32 = 4;
+/// What still works in a context after a kernel has trapped.
+const SPARED_BY_FAULTS: &[&str] =
+    &["cuDevice", "cuCtxGet", "cuCtxSetCurrent", "cuCtxPush", "cuCtxPop", "cuCtxDestroy"];
 
 /// An exported function.
 pub struct Entry {
@@ -48,6 +51,13 @@ pub struct Afterwards {
 }
 
 impl Call<'_> {
+    fn fault_in_the_way_of(&self, entry: &Entry) -> Option<Moment> {
+        let fault = self.context(Handle::NULL).ok()?.fault.clone()?;
+        let spared =
+            SPARED_BY_FAULTS.iter().any(|prefix| entry.name.to_bytes().starts_with(prefix.as_bytes()));
+        (!spared).then_some(fault)
+    }
+
     /// Keeps the call from returning before this moment.
     pub fn wait_for(&mut self, moment: &Moment) {
         self.later.wait.get_or_insert_default().join(moment);
@@ -94,11 +104,14 @@ pub fn initialized(entry: &Entry, arguments: *const c_void, body: impl FnOnce(&m
         let thread = thread::current(&mut state);
         let (per_thread, later) = (entry.per_thread, Afterwards::default());
         let mut call = Call { state: &mut state, driver, thread, per_thread, correlation, later };
-        let result = body(&mut call);
-        let later = call.later;
+        let fault = call.fault_in_the_way_of(entry);
+        let unharmed =
+            || ensure(!fault.as_ref().is_some_and(|at| at.has_come(Time::now())), Error::LaunchFailed);
+        let result = unharmed().and_then(|()| body(&mut call));
+        let (waits, later) = (call.later.wait.is_some(), call.later);
         drop(state);
         later.finish(driver);
-        error::code(result)
+        error::code(if waits { result.and_then(|()| unharmed()) } else { result })
     })
 }
 

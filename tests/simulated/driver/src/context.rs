@@ -29,6 +29,8 @@ pub struct Context {
     /// When the streams that the legacy stream waits for will have drained.
     pub blocking_done: Moment,
     pub all_done: Moment,
+    /// When a kernel traps. The context is of no more use from then on.
+    pub fault: Option<Moment>,
 }
 
 impl Context {
@@ -141,6 +143,7 @@ impl Call<'_> {
         let state = &mut *self.state;
         state.abandon_captures(|capture| capture.context == context);
         state.contexts[context].legacy = Handle::NULL;
+        state.contexts[context].fault = None;
         state.streams.remove_where(|stream| stream.context == context);
         state.events.remove_where(|event| event.context == context);
         state.modules.remove_where(|module| module.context == Some(context));

@@ -16,6 +16,7 @@ simulated::errors! {
     ContextIsDestroyed = 709 c"CUDA_ERROR_CONTEXT_IS_DESTROYED",
     AlreadyRegistered = 712 c"CUDA_ERROR_HOST_MEMORY_ALREADY_REGISTERED",
     NotRegistered = 713 c"CUDA_ERROR_HOST_MEMORY_NOT_REGISTERED",
+    LaunchFailed = 719 c"CUDA_ERROR_LAUNCH_FAILED",
     NotPermitted = 800 c"CUDA_ERROR_NOT_PERMITTED",
     NotSupported = 801 c"CUDA_ERROR_NOT_SUPPORTED",
     CaptureUnsupported = 900 c"CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED",

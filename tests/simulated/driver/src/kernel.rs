@@ -26,6 +26,7 @@ pub struct Function {
     pub name: &'static CStr,
     module: Handle<Module>,
     takes_duration: bool,
+    traps: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -75,8 +76,8 @@ impl Launch {
     }
 }
 
-/// Each kernel's name in some PTX, and whether its first parameter is 64 bits wide.
-fn entries(ptx: &str) -> impl Iterator<Item = (&str, bool)> {
+/// Each kernel's name in some PTX, whether its first parameter is 64 bits wide, and whether it traps.
+fn entries(ptx: &str) -> impl Iterator<Item = (&str, bool, bool)> {
     ptx.split(".entry").skip(1).filter_map(|entry| {
         let signature = entry.split('{').next()?;
         let (name, parameters) = signature.split_once('(').unwrap_or((signature, ""));
@@ -84,6 +85,7 @@ fn entries(ptx: &str) -> impl Iterator<Item = (&str, bool)> {
         Some((
             name.split_whitespace().next()?,
             [".u64", ".s64", ".b64"].iter().any(|wide| first.contains(wide)),
+            entry.contains("trap;"),
         ))
     })
 }
@@ -92,12 +94,12 @@ impl State {
     pub fn load_module(&mut self, image: &CStr, context: Option<Handle<Context>>) -> Result<Handle<Module>> {
         let ptx = image.to_str().ok().filter(|text| text.contains(".version")).ok_or(Error::InvalidImage)?;
         let module = self.modules.insert(Module { context });
-        for (name, takes_duration) in entries(ptx) {
+        for (name, takes_duration, traps) in entries(ptx) {
             let name = CString::new(name).or(Err(Error::InvalidImage))?;
             let known = self.kernel_names.get(name.as_c_str()).copied();
             let name = known.unwrap_or_else(|| Box::leak(name.into_boxed_c_str()));
             self.kernel_names.insert(name);
-            self.functions.insert(Function { context, name, module, takes_duration });
+            self.functions.insert(Function { context, name, module, takes_duration, traps });
         }
         Ok(module)
     }
@@ -170,8 +172,14 @@ impl Call<'_> {
             self.state.functions[function].context.is_none_or(|own| own == context),
             Error::InvalidHandle,
         )?;
-        let queued = self.submit(stream, Work::Kernel(launch))?.is_some();
-        if queued && self.driver.unseen_launches.lock().unwrap().is_due() {
+        let Some(end) = self.submit(stream, Work::Kernel(launch))? else { return Ok(()) };
+        if self.driver.launches_block {
+            self.wait_for(&end);
+        }
+        if self.state.functions[function].traps {
+            self.state.contexts[context].fault.get_or_insert(end);
+        }
+        if self.driver.unseen_launches.lock().unwrap().is_due() {
             self.correlation = self.correlation.map(|_| trace::new_correlation());
             self.submit(stream, Work::Kernel(Launch { name: c"unseen_kernel", ..launch }))?;
         }

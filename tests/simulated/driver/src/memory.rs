@@ -72,6 +72,12 @@ pub struct Array {
 }
 
 impl State {
+    pub fn available_bytes(&self, device: u32) -> usize {
+        let on_device =
+            |it: &&Allocation| it.memory == Memory::Device && self.contexts[it.context].device == device;
+        DEVICE_BYTES.saturating_sub(self.allocations.values().filter(on_device).map(|it| it.bytes).sum())
+    }
+
     fn allocation_at(&self, address: Address) -> Option<(Address, &Allocation)> {
         let (start, allocation) = self.allocations.range(..=address).next_back()?;
         (address.0 - start.0 < allocation.bytes).then_some((*start, allocation))

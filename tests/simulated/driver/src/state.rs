@@ -28,6 +28,7 @@ pub struct Driver {
     pub host_progress: Condvar,
     pub fork: ForkDetector,
     pub always_sleeps: bool,
+    pub launches_block: bool,
     pub unseen_launches: Mutex<EveryNth>,
 }
 
@@ -73,6 +74,7 @@ impl Driver {
                 host_progress: Condvar::new(),
                 fork: ForkDetector::default(),
                 always_sleeps: switch("SIMULATED_SLEEPING_WAITS").is_some_and(|on| on != 0),
+                launches_block: switch("CUDA_LAUNCH_BLOCKING") == Some(1),
                 unseen_launches: Mutex::new(EveryNth::from_switch("SIMULATED_UNSEEN_LAUNCH_EVERY")),
             }
         });

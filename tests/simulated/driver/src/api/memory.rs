@@ -26,6 +26,10 @@ struct FlatShape {
 api! {
     crate::call::initialized;
 
+    fn cuMemGetInfo_v2(call, available: Out<usize>, total: Out<usize>) since 3020 {
+        available.write(call.state.available_bytes(call.context(Handle::NULL)?.device))?;
+        Ok(total.write(crate::memory::DEVICE_BYTES)?)
+    }
     fn cuMemAlloc_v2(call, start: Out<Address>, bytes: usize) since 3020 {
         Ok(start.write(call.allocate(Memory::Device, bytes)?)?)
     }
