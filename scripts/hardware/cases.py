@@ -1,12 +1,18 @@
 """What scripts/gpu-check runs: one row a case."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from .machine import ROOT, Program
+from .process import Command
+from .session import Session
 from .whyidle import CLOCKS
 
 PLANTED = ROOT / "tests/planted"
+
+Prefix = Callable[[Session, Path], Command]
+"""Given the directory that the program runs in."""
 
 
 @dataclass(frozen=True)
@@ -26,6 +32,19 @@ class Case:
     environment: Mapping[str, str] = field(default_factory=dict)
     timeout: float = 12
     """In seconds. An untimed case shares the machine, and gets three times as long."""
+    status: int = 0
+    """How the program ends; negative for a signal."""
+    fragile: bool = False
+    """A driver need not survive it, so it is skipped if the bare run fails."""
+    prompt: bool = False
+    """It leaves a long kernel running, which whyidle must not wait for."""
+    notice: str = ""
+    """A pattern that one of the report's notices must hold."""
+    fallback: str = ""
+    """Likewise under CUPTI, which must give way to the event clock for this reason."""
+    outer: Prefix | None = None
+    inner: Prefix | None = None
+    """Commands that go in front of whyidle, and between it and the program."""
 
 
 def driver(name: str, *flags: str) -> Program:

@@ -5,6 +5,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 
 from .cases import CASES, Case
+from .hazards import HAZARDS
 from .process import Failure
 from .session import CORES, Session, common_options, open_session, positive, select
 from .trial import Trial
@@ -77,7 +78,8 @@ def run_cases(session: Session, cases: list[Case], deadline: float) -> list[list
 
 
 def main(description: str) -> int:
-    names = [case.name for case in CASES]
+    cases = [*CASES, *HAZARDS]
+    names = [case.name for case in cases]
     parser = common_options(description, names)
     parser.add_argument("--budget", type=positive, default=200, metavar="SECONDS", help="start no case after this long")
     options = parser.parse_intermixed_args()
@@ -85,7 +87,7 @@ def main(description: str) -> int:
     with open_session(options) as session:
         chosen = select(names, options.words, options.skip)
         session.say("Each cell is expected / measured, then the error as a share of the metric's total.")
-        results = run_cases(session, [case for case in CASES if case.name in chosen], start + options.budget)
+        results = run_cases(session, [case for case in cases if case.name in chosen], start + options.budget)
         trials = [trial for case in results for trial in case]
         failed = [trial for trial in trials if trial.problems]
         skipped = sum(bool(trial.skipped) for trial in trials)

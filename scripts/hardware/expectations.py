@@ -7,7 +7,7 @@ from .process import Failure
 from .whyidle import Report, Row
 
 TOLERANCES = {"time": 0.03, "share": 0.05}
-LINE = re.compile(r"expect\t(\w+)\t(exact|least|time|share)\t(\d+)\t(\d+)\t(\*|\w+=.*)")
+LINE = re.compile(r"expect\t(\w+)\t(exact|least|most|time|share)\t(\d+)\t(\d+)\t(\*|\w+[=~].*)")
 
 
 @dataclass(frozen=True)
@@ -21,8 +21,11 @@ class Expectation:
     def takes(self, row: Row) -> bool:
         if self.selector == "*":
             return True
-        pairs = (pair.partition("=") for pair in self.selector.split(","))
-        return all(re.match(rf"{re.escape(text)}($| \()", str(row.get(field))) for field, _, text in pairs)
+        pairs = (re.split("([=~])", pair, maxsplit=1) for pair in self.selector.split(","))
+        return all(
+            re.search(rf"^{re.escape(text)}($| \()" if sign == "=" else re.escape(text), str(row.get(field)))
+            for field, sign, text in pairs
+        )
 
     def show(self, amount: int) -> str:
         return str(amount) if self.metric.endswith(("_bytes", "_ops")) else f"{amount / 1e6:.2f}ms"
@@ -43,16 +46,19 @@ class Comparison:
         excess = self.measured - self.expected.value
         if self.expected.kind == "least":
             return excess >= 0
+        if self.expected.kind == "most":
+            return excess <= 0
         return abs(excess) <= TOLERANCES.get(self.expected.kind, 0) * self.expected.whole
 
     @property
     def subject(self) -> str:
-        return f"{self.expected.metric} {re.sub('(function|operation)=', '', self.expected.selector)}"
+        selector = re.sub("(function|operation)=", "", self.expected.selector)
+        return f"{self.expected.metric} {selector}" + (" at most" if self.expected.kind == "most" else "")
 
     @property
     def outcome(self) -> str:
         expected = self.expected
-        bound = ">=" if expected.kind == "least" else ""
+        bound = {"least": ">=", "most": "<="}.get(expected.kind, "")
         error = f" {self.error:+.1%}" if expected.whole else ""
         return f"{bound}{expected.show(expected.value)} / {expected.show(self.measured)}{error}"
 

@@ -1,6 +1,9 @@
 """One case under one clock."""
 
+import re
+import time
 from dataclasses import dataclass, field
+from itertools import zip_longest
 from pathlib import Path
 
 from .cases import Case
@@ -9,6 +12,7 @@ from .process import Child, Command, Ended, Failure, Unavailable, tail
 from .session import Session
 
 SKIP_STATUS = 77
+PROMPT_SECONDS = 12
 ALWAYS_EXPORTED = {"gpu_ops", "gpu_idle_cause"}
 
 
@@ -34,19 +38,30 @@ class Trial:
 
     def run_in(self, session: Session, directory: Path) -> None:
         case, run = self.case, directory / "run"
-        command = [*session.machine.command(case.program), *case.arguments]
+        outer, inner = (prefix(session, directory) if prefix else [] for prefix in (case.outer, case.inner))
+        command = [*inner, *session.machine.command(case.program), *case.arguments]
+        took = {}
 
         def execute(name: str, prefix: Command) -> Ended:
             environment = {**session.machine.environment, **case.environment}
-            child = Child([*prefix, *command], directory / name, environment)
-            return child.finish(case.timeout if case.timed else 3 * case.timeout)
+            start, child = time.monotonic(), Child([*outer, *prefix, *command], directory / name, environment)
+            ended = child.finish(case.timeout if case.timed else 3 * case.timeout)
+            took[name] = time.monotonic() - start
+            # Once the bare run has worked, this machine lacks nothing.
+            if len(took) == 1 and ended.status == SKIP_STATUS:
+                raise Unavailable(tail(ended.stderr))
+            return ended
 
+        reference = execute("bare", []) if case.same_as_bare else None
+        if reference and reference.status != case.status:
+            kind = Unavailable if case.fragile else Failure
+            raise kind(f"even bare, the program {reference.how()}: {tail(reference.stderr)}")
         profiled = execute("profiled", session.whyidle.prefix(run, self.clock, case.options))
-        if profiled.status == SKIP_STATUS:
-            raise Unavailable(tail(profiled.stderr))
-        if case.same_as_bare:
-            self.match_bare(profiled, execute("bare", []))
-        elif profiled.status != 0:
+        if reference:
+            self.match_bare(profiled, reference)
+            if case.prompt and took["profiled"] > took["bare"] + PROMPT_SECONDS:
+                self.problems.append(f"it took {took['profiled']:.0f} s; bare, {took['bare']:.0f} s")
+        elif profiled.status != case.status:
             # A bare run tells whether whyidle or the program is at fault.
             bare = "" if profiled.status is None else f" (bare, it {execute('bare', []).how()})"
             self.problems.append(f"the program {profiled.how()}{bare}: {tail(profiled.stderr)}")
@@ -56,18 +71,23 @@ class Trial:
         def output(ended: Ended) -> str:
             return "\n".join(line for line in ended.stdout.splitlines() if not line.startswith("expect\t"))
 
-        # Two runs that end alike prove nothing if both hung, or both failed before their first word.
-        if profiled.status != bare.status or profiled.status is None or (bare.status and not bare.stdout):
+        if profiled.status != bare.status:
             self.problems.append(f"the program {profiled.how()}; bare, it {bare.how()}: {tail(profiled.stderr)}")
         elif output(profiled) != output(bare):
-            self.problems.append(f"it printed {tail(output(profiled), 200)!r}; bare, {tail(output(bare), 200)!r}")
+            lines = zip_longest(output(profiled).splitlines(), output(bare).splitlines())
+            differences = [f"it printed {ours!r}; bare, {theirs!r}" for ours, theirs in lines if ours != theirs]
+            self.problems += differences[:3] or ["it printed other blank lines than bare"]
 
     def judge(self, session: Session, run: Path, profiled: Ended) -> None:
         report = session.whyidle.report(run)
         self.comparisons = compare(profiled.stdout, report)
         if not (self.comparisons or self.problems or self.case.same_as_bare):
             self.problems.append("the program stated no answers")
-        faults = report.faults(self.clock)
+        fallback = self.case.fallback if self.clock == "cupti" else ""
+        for pattern in (self.case.notice, fallback):
+            if pattern and not any(re.search(pattern, notice) for notice in report.json["notices"]):
+                self.problems.append(f"no notice says {pattern!r}")
+        faults = report.faults("events" if fallback else self.clock)
         self.problems += [f"{key}: {text}" for key, text in faults.items() if key not in self.case.waived]
         wrong = [comparison for comparison in self.comparisons if not comparison.holds]
         self.problems += [f"{comparison.subject} {comparison.outcome}" for comparison in wrong]

@@ -18,6 +18,7 @@
 
 #define expect_exact(metric, value, ...) expect(metric, "exact", value, 0, __VA_ARGS__)
 #define expect_at_least(metric, value, ...) expect(metric, "least", value, 0, __VA_ARGS__)
+#define expect_at_most(metric, value, ...) expect(metric, "most", value, 0, __VA_ARGS__)
 #define expect_time(metric, value, whole, ...) expect(metric, "time", value, whole, __VA_ARGS__)
 #define expect_share(metric, value, whole, ...) expect(metric, "share", value, whole, __VA_ARGS__)
 

@@ -55,7 +55,7 @@ static inline void *pinned_memory(size_t bytes) {
 
 /* Runs each kernel once, as a first launch is slow, and returns when the device fell idle.
  * The device's span opens here, so all other set-up comes first. */
-NAMED uint64_t warm_up(const Gpu *gpu) {
+NAMED __attribute__((unused)) uint64_t warm_up(const Gpu *gpu) {
     CUfunction kernels[] = {gpu->a, gpu->b, gpu->c, gpu->d};
     for (int i = 0; i < 4; i++) LAUNCH(kernels[i], 100 * US, NULL);
     CHECK(cuCtxSynchronize());
