@@ -1,1 +1,1 @@
-"""The code behind scripts/gpu-check and scripts/bench."""
+"""The code behind scripts/gpu-check, scripts/bench and scripts/storm."""

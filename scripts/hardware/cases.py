@@ -22,6 +22,8 @@ class Case:
     arguments: tuple[str, ...] = ()
     timed: bool = False
     """It states times, so it runs with nothing beside it."""
+    any_load: bool = False
+    """Only the answers that hold on a loaded machine are checked."""
     same_as_bare: bool = False
     """Its stdout, less the expectations, and its status must be those of a run without whyidle."""
     waived: tuple[str, ...] = ()

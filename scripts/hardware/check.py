@@ -3,6 +3,7 @@
 import contextlib
 import time
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 
 from .cases import CASES, Case
 from .hazards import HAZARDS
@@ -82,7 +83,10 @@ def main(description: str) -> int:
     names = [case.name for case in cases]
     parser = common_options(description, names)
     parser.add_argument("--budget", type=positive, default=200, metavar="SECONDS", help="start no case after this long")
+    parser.add_argument("--any-load", action="store_true", help="run all side by side, and check no time or share")
     options = parser.parse_intermixed_args()
+    if options.any_load:
+        cases = [replace(case, timed=False, any_load=True) for case in cases]
     start = time.monotonic()
     with open_session(options) as session:
         chosen = select(names, options.words, options.skip)

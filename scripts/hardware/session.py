@@ -1,4 +1,4 @@
-"""The options and the set-up that both scripts share."""
+"""The options and the set-up that the scripts share."""
 
 import argparse
 import contextlib
@@ -30,11 +30,15 @@ def common_options(description: str, names: Sequence[str]) -> argparse.ArgumentP
     parser = argparse.ArgumentParser(description=description, epilog=f"Names: {', '.join(names)}.")
     parser.add_argument("words", nargs="*", type=str.lower, metavar="WORD", help="run those whose name holds a WORD")
     parser.add_argument("--skip", action="append", default=[], type=str.lower, metavar="WORD", help="but not these")
+    add_machine_options(parser)
+    return parser
+
+
+def add_machine_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--whyidle", type=path, default=ROOT / "target/release/whyidle", metavar="PATH")
     parser.add_argument("--clock", type=str.lower, choices=CLOCKS, help="only this GPU clock")
     parser.add_argument("--keep", type=path, metavar="DIR", help="keep the runs and all output in this new directory")
     parser.add_argument("--simulated", type=path, metavar="DIR", help="use the simulated driver built in DIR")
-    return parser
 
 
 def select(names: Sequence[str], words: Sequence[str], skipped: Sequence[str]) -> list[str]:

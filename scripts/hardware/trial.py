@@ -7,13 +7,17 @@ from itertools import zip_longest
 from pathlib import Path
 
 from .cases import Case
-from .expectations import Comparison, compare, largest_rows
+from .expectations import TOLERANCES, Comparison, compare, largest_rows
 from .process import Child, Command, Ended, Failure, Unavailable, tail
 from .session import Session
 
 SKIP_STATUS = 77
 PROMPT_SECONDS = 12
 ALWAYS_EXPORTED = {"gpu_ops", "gpu_idle_cause"}
+
+
+def own_output(ended: Ended) -> list[str]:
+    return [line for line in ended.stdout.splitlines() if not line.startswith("expect\t")]
 
 
 @dataclass
@@ -24,6 +28,7 @@ class Trial:
     problems: list[str] = field(default_factory=list)
     evidence: list[str] = field(default_factory=list)
     """Helps to explain the problems."""
+    output: list[str] = field(default_factory=list)
     quality: str = ""
     skipped: str = ""
 
@@ -57,6 +62,7 @@ class Trial:
             kind = Unavailable if case.fragile else Failure
             raise kind(f"even bare, the program {reference.how()}: {tail(reference.stderr)}")
         profiled = execute("profiled", session.whyidle.prefix(run, self.clock, case.options))
+        self.output = own_output(profiled)
         if reference:
             self.match_bare(profiled, reference)
             if case.prompt and took["profiled"] > took["bare"] + PROMPT_SECONDS:
@@ -68,21 +74,20 @@ class Trial:
         self.judge(session, run, profiled)
 
     def match_bare(self, profiled: Ended, bare: Ended) -> None:
-        def output(ended: Ended) -> str:
-            return "\n".join(line for line in ended.stdout.splitlines() if not line.startswith("expect\t"))
-
         if profiled.status != bare.status:
             self.problems.append(f"the program {profiled.how()}; bare, it {bare.how()}: {tail(profiled.stderr)}")
-        elif output(profiled) != output(bare):
-            lines = zip_longest(output(profiled).splitlines(), output(bare).splitlines())
+        else:
+            lines = zip_longest(self.output, own_output(bare))
             differences = [f"it printed {ours!r}; bare, {theirs!r}" for ours, theirs in lines if ours != theirs]
-            self.problems += differences[:3] or ["it printed other blank lines than bare"]
+            self.problems += differences[:3]
 
     def judge(self, session: Session, run: Path, profiled: Ended) -> None:
         report = session.whyidle.report(run)
         self.comparisons = compare(profiled.stdout, report)
         if not (self.comparisons or self.problems or self.case.same_as_bare):
             self.problems.append("the program stated no answers")
+        if self.case.any_load:
+            self.comparisons = [each for each in self.comparisons if each.expected.kind not in TOLERANCES]
         fallback = self.case.fallback if self.clock == "cupti" else ""
         for pattern in (self.case.notice, fallback):
             if pattern and not any(re.search(pattern, notice) for notice in report.json["notices"]):

@@ -41,6 +41,11 @@ class Report:
         for causes, effect in (("cpu_idle_cause", "cpu_idle"), ("gpu_idle_cause", "idle_ns")):
             if self.total(causes) != self.total(effect):
                 faults[causes] = f"adds up to {self.total(causes)}, but {effect} to {self.total(effect)}"
+        if len(processes := self.json["processes"]) == 1:
+            for device in self.json["devices"]:
+                span = processes[0]["elapsed_ns"] - device["startup_ns"] - device["shutdown_ns"]
+                if (parts := device["busy_ns"] + device["idle_ns"] + device["unmeasured_ns"]) != span:
+                    faults["span"] = f"busy, idle and unmeasured time add up to {parts}, not {span}"
         return faults
 
 

@@ -38,6 +38,13 @@ static inline uint64_t resident_bytes(void) {
     return pages * sysconf(_SC_PAGESIZE);
 }
 
+/* By every process, so a program that asks needs the GPU to itself. */
+static inline uint64_t device_bytes_used(void) {
+    size_t available, total;
+    CHECK(cuMemGetInfo_v2(&available, &total));
+    return total - available;
+}
+
 static inline void require_flat(const char *what, uint64_t before, uint64_t after, uint64_t slack) {
     fprintf(stderr, "%s went from %" PRIu64 " to %" PRIu64 " MB\n", what, before / MB, after / MB);
     REQUIRE(after <= before + slack, "%s grew by more than %" PRIu64 " MB", what, slack / MB);

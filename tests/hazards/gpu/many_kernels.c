@@ -19,13 +19,6 @@ static CUgraphExec build(void) {
     return executable;
 }
 
-/* By every process, so this program needs the GPU to itself. */
-static uint64_t device_bytes_used(void) {
-    size_t available, total;
-    CHECK(cuMemGetInfo_v2(&available, &total));
-    return total - available;
-}
-
 NAMED void replay(CUgraphExec graph, CUstream stream, uint64_t times) {
     for (uint64_t i = 1; i <= times; i++) {
         CHECK(cuGraphLaunch(graph, stream));
