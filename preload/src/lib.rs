@@ -7,9 +7,11 @@ mod arch;
 #[macro_use]
 mod symbols;
 
+mod allocator;
 mod clock;
 mod collector;
 mod cuda;
+mod elf;
 mod interpose;
 mod os;
 mod process;

@@ -92,6 +92,19 @@ pub fn contain<T>(work: impl FnOnce() -> T) -> Option<T> {
     result
 }
 
+/// A cancellation would unwind through our frames, and abort the program.
+pub fn uncancellable<T>(work: impl FnOnce() -> T) -> T {
+    unsafe extern "C" {
+        safe fn pthread_setcancelstate(state: libc::c_int, old: &mut libc::c_int) -> libc::c_int;
+    }
+    const DISABLE: libc::c_int = 1;
+    let mut state = 0;
+    pthread_setcancelstate(DISABLE, &mut state);
+    let result = work();
+    pthread_setcancelstate(state, &mut state);
+    result
+}
+
 /// A panic has been counted where it happened, and what the lock guards is still of use.
 pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)

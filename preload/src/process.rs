@@ -3,7 +3,7 @@
 use std::ffi::CString;
 use std::ptr;
 use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU32, Ordering};
-use std::sync::{Mutex, OnceLock};
+use std::sync::{Mutex, OnceLock, RwLock};
 
 use whyidle_blame::{ThreadId, Time};
 use whyidle_profile::{Settings, State, new_run_name, variable};
@@ -11,11 +11,13 @@ use whyidle_unwind::Modules;
 
 use crate::collector::{Control, Tap};
 use crate::cuda::Gpu;
-use crate::interpose::{real, signals};
+use crate::elf::Object;
+use crate::interpose::{real, sanitizers, signals};
 use crate::os::{self, lock};
 use crate::quality::Quality;
 use crate::stderr::Stderr;
 use crate::symbols;
+use crate::thread::Thread;
 
 /// Where launchers put a process's rank.
 const RANK_VARIABLES: &[&str] = &["RANK", "OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK", "SLURM_PROCID"];
@@ -34,6 +36,12 @@ pub struct Process {
     pub stderr: Stderr,
     pub collector: Control,
     pub gpu: OnceLock<Gpu>,
+    /// A fork made it, and it has run no other program since.
+    pub is_forked: bool,
+    pub was_sampled: AtomicBool,
+    pub forked_in_handler: AtomicBool,
+    /// Written for the length of a fork.
+    pub fork_gate: RwLock<()>,
     /// CUDA does not survive a fork, so such a child makes no CUDA call of ours.
     pub forked_after_cuda: bool,
     /// The program has called CUPTI itself.
@@ -62,23 +70,37 @@ impl Process {
         if BEGUN.swap(true, Ordering::AcqRel) {
             return Self::owned();
         }
+        real::resolve_all();
+        if let Some(sanitizer) = sanitizers::incompatible() {
+            let stderr = Stderr::new();
+            stderr.warn_once(&format!(
+                "a program built with {sanitizer} cannot be profiled, and runs as it is."
+            ));
+            stderr.print_pending();
+            return None;
+        }
+        // Such a program, as Go builds, sets its signal actions and thread pointers behind the C library's back.
+        if !Object::program()?.needs_libraries() {
+            return None;
+        }
         std::panic::set_hook(Box::new(|panic| {
             if let Some(process) = Self::current() {
                 process.quality.internal_errors.add(1);
                 process.quality.notice(format!("A fault in whyidle was contained: {panic}"));
             }
         }));
-        real::resolve_all();
         signals::install();
         let (mut settings, errors) = Settings::from_env();
         if settings.run.is_none() {
             settings.run = Some(new_run_name());
             share_run_with_descendants(&settings);
         }
+        // Only here: a user who removes it does not want it back, nor a `chroot` a copy. A failure shows in saving.
+        let _ = std::fs::create_dir_all(settings.run_directory());
         let modules = Box::leak(Box::new(Modules::new(symbols::own_address())));
         modules.refresh();
         let rank = RANK_VARIABLES.iter().find_map(|name| std::env::var(name).ok()?.trim().parse().ok());
-        let process = Self::install(settings, rank, modules, false);
+        let process = Self::install(settings, rank, modules, None);
         for error in errors {
             let message = format!("{error}, so the default is used.");
             process.stderr.warn_once(&message);
@@ -90,19 +112,14 @@ impl Process {
 
     /// Gives a forked child a profile of its own. The parent's state is left alone: its locks may be held.
     pub fn start_child(&self) -> &'static Self {
-        Self::install(
-            self.settings.clone(),
-            self.rank,
-            self.modules,
-            self.forked_after_cuda || crate::cuda::was_started(),
-        )
+        Self::install(self.settings.clone(), self.rank, self.modules, Some(self))
     }
 
     fn install(
         settings: Settings,
         rank: Option<u32>,
         modules: &'static Modules,
-        forked_after_cuda: bool,
+        parent: Option<&Self>,
     ) -> &'static Self {
         let process = Box::leak(Box::new(Self {
             settings,
@@ -112,10 +129,14 @@ impl Process {
             started_unix_ns: os::read_clock(libc::CLOCK_REALTIME).unwrap_or(0),
             modules,
             quality: Quality::default(),
-            stderr: Stderr::new(),
+            stderr: parent.map_or_else(Stderr::new, |parent| parent.stderr.for_child()),
             collector: Control::default(),
             gpu: OnceLock::new(),
-            forked_after_cuda,
+            is_forked: parent.is_some(),
+            was_sampled: AtomicBool::new(false),
+            forked_in_handler: AtomicBool::new(false),
+            fork_gate: RwLock::new(()),
+            forked_after_cuda: parent.is_some() && crate::cuda::was_started(),
             wants_cupti: AtomicBool::new(false),
             newcomers: Mutex::default(),
             threads_seen: AtomicU32::new(0),
@@ -160,12 +181,45 @@ impl Process {
         self.save(state);
     }
 
+    pub fn finish_for_good(&'static self, state: State) {
+        self.finish(state);
+        self.collector.stop();
+    }
+
+    /// Ends the profile before the program installs a seccomp filter, which may kill it for a system call of
+    /// ours. A filter that lets CUDA run has room for those.
+    pub fn withdraw(&'static self) {
+        if self.gpu.get().is_some() {
+            return;
+        }
+        self.quality.notice("A process was profiled only until it restricted its system calls with seccomp.");
+        if let Some(thread) = Thread::current() {
+            thread.end();
+        }
+        self.finish_for_good(State::Running);
+        signals::silence();
+        CURRENT.store(ptr::null_mut(), Ordering::Release);
+    }
+
+    /// Most forks end or `exec` at once. They leave no file, so they need not wait for the collector.
+    fn has_nothing_to_save(&self) -> bool {
+        self.is_forked
+            && !self.was_sampled.load(Ordering::Relaxed)
+            && self.gpu.get().is_none()
+            && !self.collector.has_begun()
+    }
+
     /// Safe in a signal handler: the collector does the work.
     pub fn save(&self, state: State) {
-        if let Some(gpu) = self.gpu.get() {
-            gpu.clock.catch_up();
+        if self.has_nothing_to_save() {
+            return;
         }
-        self.collector.save(state);
+        Thread::on_our_account(|| {
+            if let Some(gpu) = self.gpu.get() {
+                gpu.clock.catch_up();
+            }
+            self.collector.save(state);
+        });
         self.stderr.print_pending();
     }
 }

@@ -15,6 +15,12 @@ impl Stderr {
         Self { identity: identity(), warning: OnceLock::new(), printed: AtomicBool::new(false) }
     }
 
+    /// What troubles a parent troubles its children too, and has been said once.
+    pub fn for_child(&self) -> Self {
+        let printed = AtomicBool::new(self.printed.load(Ordering::Relaxed));
+        Self { identity: self.identity, warning: OnceLock::new(), printed }
+    }
+
     /// Keeps the first warning for a thread of the program to print, as the collector has no descriptor 2.
     pub fn warn_once(&self, message: &str) {
         self.warning.get_or_init(|| format!("whyidle: {message}\n"));
@@ -24,6 +30,9 @@ impl Stderr {
     pub fn print_pending(&self) {
         let Some(line) = self.warning.get() else { return };
         if self.printed.load(Ordering::Relaxed) || self.identity.is_none() || identity() != self.identity {
+            return;
+        }
+        if !is_within_size_limit(line.len()) {
             return;
         }
         // A full pipe would block the program, and a closed one would kill it.
@@ -39,10 +48,23 @@ impl Stderr {
     }
 }
 
+/// A write past `ulimit -f` would kill the program.
+fn is_within_size_limit(bytes: usize) -> bool {
+    let mut limit = libc::rlimit { rlim_cur: libc::RLIM_INFINITY, rlim_max: 0 };
+    // SAFETY: `limit` is writable.
+    unsafe { libc::getrlimit(libc::RLIMIT_FSIZE, &mut limit) };
+    let file = status().filter(|file| file.st_mode & libc::S_IFMT == libc::S_IFREG);
+    file.is_none_or(|file| file.st_size as u64 + bytes as u64 <= limit.rlim_cur)
+}
+
 fn identity() -> Option<(libc::dev_t, libc::ino_t)> {
+    status().map(|file| (file.st_dev, file.st_ino))
+}
+
+fn status() -> Option<libc::stat> {
     // SAFETY: `stat` is plain data, which `fstat` fills.
     unsafe {
         let mut stat: libc::stat = std::mem::zeroed();
-        (libc::fstat(libc::STDERR_FILENO, &mut stat) == 0).then_some((stat.st_dev, stat.st_ino))
+        (libc::fstat(libc::STDERR_FILENO, &mut stat) == 0).then_some(stat)
     }
 }

@@ -118,9 +118,13 @@ pub fn own_address() -> usize {
     own_address as *const () as usize
 }
 
-pub fn is_ours(address: usize) -> bool {
+pub fn same_module(first: usize, second: usize) -> bool {
     let base = |address| describe(address).map(|info| info.dli_fbase);
-    base(address) == base(own_address())
+    base(first) == base(second)
+}
+
+pub fn is_ours(address: usize) -> bool {
+    same_module(address, own_address())
 }
 
 /// A library that stays loaded from now on, so that addresses found in it stay valid.

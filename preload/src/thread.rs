@@ -11,6 +11,7 @@ use whyidle_unwind::StackBounds;
 use crate::arch::locals;
 use crate::collector::Tap;
 use crate::cuda::{Api, Caller};
+use crate::interpose::signal_stack::SignalStack;
 use crate::interpose::signals;
 use crate::os::{self, Tid};
 use crate::process::Process;
@@ -96,6 +97,7 @@ pub struct Thread {
     pub shared: Arc<Shared>,
     /// The signal handler's world: it neither allocates nor locks.
     pub sampler: Sampler,
+    pub signal_stack: Option<SignalStack>,
     /// The hooks' world, which the signal handler never touches.
     caller: UnsafeCell<Option<Box<Caller>>>,
     /// The program believes that it has blocked our signal.
@@ -150,15 +152,20 @@ impl Thread {
 
     pub fn begin(process: &'static Process, masks_signal: bool) {
         let stack = StackBounds::of_current_thread().unwrap_or(StackBounds { low: 0, high: 0 });
-        Self::begin_on(stack, process, masks_signal);
+        Self::begin_on(stack, SignalStack::install(), process, masks_signal);
     }
 
     /// In a forked child. The parent's thread is leaked, since frames further up may refer to it.
     pub fn begin_again(&self, child: &'static Process) {
-        Self::begin_on(self.shared.stack, child, self.masks_signal.get());
+        Self::begin_on(self.shared.stack, self.signal_stack.clone(), child, self.masks_signal.get());
     }
 
-    fn begin_on(stack: StackBounds, process: &'static Process, masks_signal: bool) {
+    fn begin_on(
+        stack: StackBounds,
+        signal_stack: Option<SignalStack>,
+        process: &'static Process,
+        masks_signal: bool,
+    ) {
         let shared = Arc::new(Shared {
             id: process.next_thread_id(),
             tid: Tid::current(),
@@ -175,6 +182,7 @@ impl Thread {
             process,
             shared,
             sampler,
+            signal_stack,
             caller: UnsafeCell::new(None),
             masks_signal: Cell::new(masks_signal),
             correlation: Cell::new(None),
@@ -213,13 +221,29 @@ impl Thread {
         result
     }
 
-    fn end(&'static self) {
-        let process = self.process;
+    /// Books the time that `work` takes to whyidle. Safe in a signal handler, and within a hook.
+    pub fn on_our_account<T>(work: impl FnOnce() -> T) -> T {
+        let thread = Self::current().filter(|thread| thread.shared.phase() == Phase::Program);
+        thread.inspect(|thread| thread.set_phase(Phase::Ours));
+        let result = work();
+        thread.inspect(|thread| thread.set_phase(Phase::Program));
+        result
+    }
+
+    /// Hooks and the handler no longer find the calling thread. Safe in a signal handler.
+    pub fn abandon() {
         locals().thread.set(IGNORED);
         std::sync::atomic::compiler_fence(Ordering::SeqCst);
-        if process.pid != std::process::id() {
+    }
+
+    /// Nothing of ours may be running further up the stack.
+    pub fn end(&'static self) {
+        let process = self.process;
+        Self::abandon();
+        if Process::owned().is_none() {
             return;
         }
+        self.signal_stack.iter().for_each(SignalStack::remove);
         let mut name = [0u8; 17];
         // SAFETY: the kernel writes at most 16 bytes.
         unsafe { libc::prctl(libc::PR_GET_NAME, name.as_mut_ptr()) };

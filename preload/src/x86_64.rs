@@ -47,6 +47,15 @@ pub const TRANSFER_SYSCALLS: &[libc::c_long] = {
 pub const WATCH_SYSCALLS: &[libc::c_long] =
     &[libc::SYS_select, libc::SYS_pselect6, libc::SYS_poll, libc::SYS_ppoll];
 
+/// What `rt_sigaction` takes.
+#[repr(C)]
+pub struct KernelAction {
+    pub handler: libc::sighandler_t,
+    pub flags: u64,
+    pub restorer: usize,
+    pub mask: u64,
+}
+
 /// Per-thread words, zero in a new thread. `thread_local!` may call the allocator, so it is no use in a
 /// signal handler; initial-exec TLS never does.
 #[repr(C)]

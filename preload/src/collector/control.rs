@@ -6,14 +6,17 @@ use std::sync::atomic::{AtomicBool, AtomicU8, Ordering::SeqCst};
 use whyidle_profile::State;
 
 use super::Collector;
-use crate::interpose::real;
 use crate::interpose::threads::OwnThread;
+use crate::interpose::{real, signals};
 use crate::os::{self, MILLISECOND, SECOND, lock};
 use crate::process::Process;
 use crate::requests::Requests;
+use crate::thread::Thread;
 
 /// The longest that an exit waits for its profile.
 const SAVE_PATIENCE: u64 = 10 * SECOND;
+/// An allocator that stays locked for this long is taken to be held by the thread that asks.
+const ALLOCATOR_PATIENCE: u64 = 50 * MILLISECOND;
 /// The rings need emptying this often, however low the sampling rate.
 const LONGEST_TICK: u64 = 10 * MILLISECOND;
 
@@ -26,12 +29,20 @@ pub struct Control {
     collector: Mutex<Option<Collector>>,
     requests: Requests,
     running: AtomicBool,
+    begun: AtomicBool,
+    /// Set until the collector has been through each of the allocator's locks.
+    trying_allocator: AtomicBool,
     /// An index into [`STATES`].
     save_as: AtomicU8,
 }
 
 impl Control {
     pub fn start(&'static self, process: &'static Process) {
+        // A handler that calls `exit` needs the same lock.
+        signals::with_all_blocked(|| self.start_thread(process));
+    }
+
+    fn start_thread(&'static self, process: &'static Process) {
         let mut thread = lock(&self.thread);
         if thread.is_some() {
             return;
@@ -42,20 +53,35 @@ impl Control {
             Err(error) => {
                 self.running.store(false, SeqCst);
                 process.stderr.warn_once(&format!(
-                    "process {} is not being profiled: no thread could be started ({error})",
+                    "process {} is not profiled from here on, as no thread could be started: {error}",
                     process.pid
                 ));
             }
         }
     }
 
-    pub fn stop(&self) {
-        let mut thread = lock(&self.thread);
-        if let Some(thread) = thread.take() {
+    /// Returns whether it was running.
+    pub fn stop(&self) -> bool {
+        signals::with_all_blocked(|| {
+            let mut thread = lock(&self.thread);
+            let Some(running) = thread.take() else { return false };
             self.running.store(false, SeqCst);
             self.requests.ask();
-            thread.join();
-        }
+            Thread::on_our_account(|| running.join());
+            true
+        })
+    }
+
+    /// Whether it has gone round yet.
+    pub fn has_begun(&self) -> bool {
+        self.begun.load(SeqCst)
+    }
+
+    /// Safe in a signal handler.
+    pub fn finds_allocator_locked(&self) -> bool {
+        self.trying_allocator.store(true, SeqCst);
+        self.requests.ask_and_wait(ALLOCATOR_PATIENCE);
+        self.trying_allocator.load(SeqCst)
     }
 
     pub fn hurry(&self) {
@@ -67,7 +93,10 @@ impl Control {
         if self.running.load(SeqCst) {
             self.save_as
                 .store(STATES.iter().position(|&known| known == Some(state)).unwrap_or(0) as u8, SeqCst);
-            self.requests.ask_and_wait(SAVE_PATIENCE);
+            let stuck = self.trying_allocator.load(SeqCst) && self.finds_allocator_locked();
+            if !stuck {
+                self.requests.ask_and_wait(SAVE_PATIENCE);
+            }
         }
     }
 
@@ -79,6 +108,17 @@ impl Control {
         loop {
             // Uneven, so that no loop of the program keeps step with it.
             let round = self.requests.next_round(random.u64(period / 2..period + period / 2));
+            self.begun.store(true, SeqCst);
+            if self.trying_allocator.load(SeqCst) {
+                // SAFETY: no preconditions.
+                unsafe { libc::mallinfo() };
+                self.trying_allocator.store(false, SeqCst);
+            }
+            if process.forked_in_handler.swap(false, SeqCst) {
+                process.quality.notice(
+                    "A child that was forked in a signal handler was not profiled, unless it ran another program.",
+                );
+            }
             let running = self.running.load(SeqCst);
             let save = STATES[usize::from(self.save_as.swap(0, SeqCst))];
             let collector = collector.get_or_insert_with(|| Collector::new(process));

@@ -92,6 +92,9 @@ impl Collector {
             }
             alive
         });
+        if save == Some(State::Exited) {
+            taps.iter_mut().for_each(|tap| tap.close(books, now));
+        }
         if settling {
             self.settle(now, told_until.unwrap_or(now), save.is_some());
         }

@@ -8,7 +8,7 @@ use super::Books;
 use super::calls::Calls;
 use crate::os::{self, MILLISECOND, between};
 use crate::sampler::{SampleReader, blocked};
-use crate::thread::{Ending, Phase, Shared};
+use crate::thread::{Phase, Shared};
 
 /// A sleeper is looked at after this share of the time it has slept, up to a limit. Hundreds are then cheap.
 const BACK_OFF: u64 = 16;
@@ -86,11 +86,12 @@ impl Samples {
     }
 
     /// Charges the CPU time since the last sample, so that a thread's total is exact however short it was.
-    pub fn close(&mut self, books: &mut Books, shared: &Shared, ending: &Ending) {
-        let weight = Nanos(ending.cpu_time.0.saturating_sub(self.cpu_base.0 + self.cpu_charged));
+    pub fn close(&mut self, books: &mut Books, shared: &Shared, at: Time, cpu_time: Nanos) {
+        let weight = Nanos(cpu_time.0.saturating_sub(self.cpu_base.0 + self.cpu_charged));
+        self.cpu_charged += weight.0;
         let site = Site { thread: shared.id, context: books.contexts.unsampled };
         books.timeline.push(Event::Sample {
-            at: ending.at,
+            at,
             site,
             weight,
             activity: Activity::Running { starved: Nanos(0) },

@@ -31,7 +31,7 @@ pub struct Snapshot {
 struct Destination {
     directory: PathBuf,
     files: ProcessFiles,
-    created: AtomicBool,
+    used: AtomicBool,
     busy: AtomicBool,
 }
 
@@ -66,10 +66,13 @@ impl Saver {
             sample_rate_hz: process.settings.rate_hz,
             ..profile::Process::default()
         };
-        let destination =
-            Arc::new(Destination { directory, files, created: false.into(), busy: false.into() });
+        let destination = Arc::new(Destination { directory, files, used: false.into(), busy: false.into() });
         // The first process of a run saves at once, so that there is something to read however soon it dies.
-        let due = if destination.is_unused() { Time(0) } else { Time(process.started.0 + SECOND) };
+        let due = if !process.is_forked && destination.is_unused() {
+            Time(0)
+        } else {
+            Time(process.started.0 + SECOND)
+        };
         Self { process, destination, writer: None, heading, notable: BTreeMap::new(), due, exited: false }
     }
 
@@ -89,7 +92,10 @@ impl Saver {
 
     /// A shell script starts thousands of processes that end before their first sample. They leave no file.
     pub fn is_wanted(&self, now: Time, has_data: bool) -> bool {
-        has_data || now >= self.due || self.destination.created.load(SeqCst)
+        has_data
+            || now >= self.due
+            || self.destination.used.load(SeqCst)
+            || !self.process.quality.notices().is_empty()
     }
 
     pub fn wait(&mut self) {
@@ -162,10 +168,7 @@ impl Destination {
     }
 
     fn write(&self, own: &[(u32, Threads)], summary: &profile::Process, trace: &[u8]) -> io::Result<()> {
-        // Only once: a user who removes the directory does not want it back.
-        if !self.created.swap(true, SeqCst) {
-            std::fs::create_dir_all(&self.directory)?;
-        }
+        self.used.store(true, SeqCst);
         own.iter().try_for_each(|(number, threads)| self.files.save_thread(*number, threads))?;
         self.files.save_process(summary)?;
         if !trace.is_empty() {

@@ -47,6 +47,13 @@ impl Tap {
         self.calls.any() || self.samples.cpu_charged() >= NOTABLE_CPU_TIME
     }
 
+    /// The process is ending with the thread alive. It may have had our signal blocked all along.
+    pub(super) fn close(&mut self, books: &mut Books, now: Time) {
+        if let Some(cpu_time) = self.tid().cpu_time() {
+            self.samples.close(books, &self.shared, now, cpu_time);
+        }
+    }
+
     /// Returns whether the thread is still alive.
     pub(super) fn read(&mut self, books: &mut Books, now: Time) -> bool {
         // In this order, all that an ended thread wrote is read, and a sample's stack is defined before it.
@@ -55,7 +62,7 @@ impl Tap {
         self.calls.drain(books, &self.shared, now);
         self.samples.drain(books, &self.shared, &self.calls, backlog);
         match ending {
-            Some(ending) => self.samples.close(books, &self.shared, ending),
+            Some(ending) => self.samples.close(books, &self.shared, ending.at, ending.cpu_time),
             None => {
                 return self.samples.look_from_outside(books, &self.shared, &self.calls)
                     || self.shared.ending.get().is_some();

@@ -5,6 +5,7 @@ use std::ffi::{CStr, c_char, c_int, c_void};
 use super::{cupti, real};
 use crate::arch::{Arguments, Route};
 use crate::process::Process;
+use crate::thread::Thread;
 use crate::{cuda, os, symbols};
 
 detour!(#[unsafe(no_mangle)] dlsym => decide);
@@ -19,17 +20,17 @@ extern "C" fn decide(arguments: &mut Arguments, caller: usize) -> Route {
     answer.map_or_else(|| Route::jump(symbols::real_dlsym()), Route::answer)
 }
 
-fn is_exported_vendor_name(name: &CStr) -> bool {
+pub fn is_exported_vendor_name(name: &CStr) -> bool {
     name.to_bytes().starts_with(b"cu") && (cuda::exports(name) || cupti::EXPORTS.contains(&name))
 }
 
 /// None leaves the answer to the loader.
 fn answer(handle: *mut c_void, name: &CStr, caller: usize) -> Option<usize> {
     // The search from the caller onwards can't be made from here, but it must not find a lone hook of ours.
-    // SAFETY: the handle that the program passed to `dlsym`.
     let found = if handle == libc::RTLD_NEXT {
         symbols::own_address()
     } else {
+        // SAFETY: the handle that the program passed to `dlsym`.
         unsafe { symbols::lookup(handle, name) }?
     };
     let found = if symbols::is_ours(found) { symbols::hidden_from(caller, name) } else { Some(found) };
@@ -48,6 +49,12 @@ unsafe extern "C" fn dlclose(handle: *mut c_void) -> c_int {
     // SAFETY: the program's own call.
     let status = unsafe { real::dlclose(handle) };
     // The next library may get the same addresses.
-    os::contain(|| Process::owned().map(|process| process.modules.refresh()));
+    os::contain(|| {
+        let process = Process::owned()?;
+        // A fork's handlers may be waiting for this thread, or be running on it. The next tick makes up for it.
+        let _no_fork = process.fork_gate.try_read().ok()?;
+        os::uncancellable(|| Thread::on_our_account(|| process.modules.refresh()));
+        Some(())
+    });
     status
 }

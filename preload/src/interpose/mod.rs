@@ -1,9 +1,16 @@
 //! Hooks on the C library. CUDA's are in [`crate::cuda`].
 
+mod alone;
 mod cupti;
+mod fork;
 mod lifecycle;
 mod loader;
+mod probes;
+mod raw;
 pub mod real;
 pub mod routes;
+pub mod sanitizers;
+pub mod signal_stack;
+mod signal_waits;
 pub mod signals;
 pub mod threads;

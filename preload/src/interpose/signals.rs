@@ -1,12 +1,14 @@
-//! Keeps our signal out of the program's masks, waits and handlers, while the program reads back what it set.
+//! Keeps our signal out of the program's masks and handlers, while the program reads back what it set.
 
 use std::ffi::{c_int, c_void};
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::{mem, ptr};
 
-use libc::{epoll_event, fd_set, nfds_t, pollfd, sighandler_t, siginfo_t, sigset_t, timespec};
+use libc::{sighandler_t, siginfo_t, sigset_t};
+use whyidle_unwind::{Frame, Start};
 
 use super::real;
+use crate::arch::KernelAction;
 use crate::process::Process;
 use crate::thread::Thread;
 use crate::{os, sampler};
@@ -28,14 +30,12 @@ mod programs_action {
 
     pub fn get() -> libc::sigaction {
         let mut action = new_action(HANDLER.load(Relaxed) as sighandler_t, FLAGS.load(Relaxed) as c_int);
-        // SAFETY: the set's first word holds all of the kernel's 64 signals.
-        unsafe { (&raw mut action.sa_mask).cast::<u64>().write(MASK.load(Relaxed)) };
+        action.sa_mask = set_of(MASK.load(Relaxed));
         action
     }
 
     pub fn set(action: &libc::sigaction) {
-        // SAFETY: as in `get`.
-        MASK.store(unsafe { (&raw const action.sa_mask).cast::<u64>().read() }, Relaxed);
+        MASK.store(bits_of(&action.sa_mask), Relaxed);
         FLAGS.store(action.sa_flags as u64, Relaxed);
         HANDLER.store(action.sa_sigaction as u64, Relaxed);
     }
@@ -50,11 +50,21 @@ fn empty_set() -> sigset_t {
     unsafe { mem::zeroed() }
 }
 
-fn full_set() -> sigset_t {
+fn set_of(bits: u64) -> sigset_t {
     let mut set = empty_set();
-    // SAFETY: the set is valid.
-    unsafe { libc::sigfillset(&mut set) };
+    // SAFETY: the set's first word holds all of the kernel's 64 signals.
+    unsafe { (&raw mut set).cast::<u64>().write(bits) };
     set
+}
+
+fn bits_of(set: &sigset_t) -> u64 {
+    // SAFETY: as in `set_of`.
+    unsafe { ptr::from_ref(set).cast::<u64>().read() }
+}
+
+/// As a handler's mask, it holds back the signal that cancels a thread too. `sigfillset` leaves that out.
+fn full_set() -> sigset_t {
+    set_of(u64::MAX)
 }
 
 fn has_ours(set: &sigset_t) -> bool {
@@ -62,13 +72,13 @@ fn has_ours(set: &sigset_t) -> bool {
     unsafe { libc::sigismember(set, SIGNAL) == 1 }
 }
 
-fn with_ours(mut set: sigset_t, present: bool) -> sigset_t {
+pub fn with_ours(mut set: sigset_t, present: bool) -> sigset_t {
     // SAFETY: the set is valid.
     unsafe { if present { libc::sigaddset(&mut set, SIGNAL) } else { libc::sigdelset(&mut set, SIGNAL) } };
     set
 }
 
-fn pointer<T>(value: &Option<T>) -> *const T {
+pub fn pointer<T>(value: &Option<T>) -> *const T {
     value.as_ref().map_or(ptr::null(), ptr::from_ref)
 }
 
@@ -95,7 +105,6 @@ pub fn with_all_blocked<T>(work: impl FnOnce() -> T) -> T {
 }
 
 pub fn install() {
-    // Go needs every handler to use the alternate stack, where there is one.
     let mut ours = new_action(
         handler as *const () as sighandler_t,
         libc::SA_SIGINFO | libc::SA_RESTART | libc::SA_ONSTACK,
@@ -108,11 +117,48 @@ pub fn install() {
     INSTALLED.store(true, Relaxed);
 }
 
+/// Stops our timers' signals from reaching any thread.
+pub fn silence() {
+    // SAFETY: the action is valid.
+    unsafe { real::sigaction(SIGNAL, &new_action(libc::SIG_IGN, 0), ptr::null_mut()) };
+}
+
+pub fn program_handles_ours() -> bool {
+    programs_action::get().sa_sigaction > libc::SIG_IGN
+}
+
+/// Whether the caller was reached from a signal handler: the code that returns from one is on its stack.
+pub fn is_in_handler() -> bool {
+    static RESTORER: AtomicU64 = AtomicU64::new(0);
+    let Some(thread) = Thread::current() else { return false };
+    let start = Start::here();
+    let search = || {
+        let mut found = false;
+        // SAFETY: signals are blocked. The first start is only read through the kernel, and the second is ours.
+        unsafe {
+            if RESTORER.load(Relaxed) == 0 {
+                let mut ours = new_action(libc::SIG_DFL, 0);
+                real::sigaction(SIGNAL, ptr::null(), &mut ours);
+                // As a return address is recorded.
+                let address = (ours.sa_restorer? as usize - 1) as u64;
+                sampler::inspect(thread, Start::blocked(address, 0), |stack| {
+                    RESTORER.store(stack.frames.first().map_or(0, |frame| frame.to_bits()), Relaxed);
+                });
+            }
+            let restorer = Frame::from_bits(RESTORER.load(Relaxed));
+            sampler::inspect(thread, start, |stack| found = stack.frames.contains(&restorer));
+        }
+        Some(found)
+    };
+    os::contain(|| with_all_blocked(search)).flatten().unwrap_or(false)
+}
+
 unsafe extern "C-unwind" fn handler(_: c_int, info: &mut siginfo_t, context: &mut libc::ucontext_t) {
     if !sampler::is_ours(info) {
         // SAFETY: the handler's own arguments.
         unsafe { deliver_to_program(info, context) };
     } else if let Some(thread) = Thread::current() {
+        thread.process.was_sampled.store(true, Relaxed);
         // SAFETY: this is the handler.
         os::contain(|| unsafe { sampler::take_sample(thread, context) });
     }
@@ -137,6 +183,9 @@ unsafe fn deliver_to_program(info: &mut siginfo_t, context: &mut libc::ucontext_
             if action.sa_flags & libc::SA_RESETHAND != 0 {
                 programs_action::set(&new_action(libc::SIG_DFL, 0));
             }
+            let deferred = u64::from(action.sa_flags & libc::SA_NODEFER == 0) << (SIGNAL - 1);
+            let mask = bits_of(&context.uc_sigmask) | bits_of(&action.sa_mask) | deferred;
+            change_real_mask(libc::SIG_SETMASK, set_of(mask));
             let handler: unsafe extern "C-unwind" fn(c_int, *mut siginfo_t, *mut c_void) =
                 crate::symbols::function(action.sa_sigaction);
             handler(SIGNAL, info, ptr::from_mut(context).cast());
@@ -145,8 +194,25 @@ unsafe fn deliver_to_program(info: &mut siginfo_t, context: &mut libc::ucontext_
 }
 
 /// The child of a `vfork` shares our records but not the kernel's, and has no timer to protect.
-fn is_hidden() -> bool {
-    INSTALLED.load(Relaxed) && Process::owned().is_some()
+pub fn is_hidden() -> bool {
+    INSTALLED.load(Relaxed) && (Process::current().is_none() || Process::owned().is_some())
+}
+
+/// # Safety
+/// Each pointer is null or valid.
+pub unsafe fn exchange_kernel_action(new: *const KernelAction, old: *mut KernelAction) {
+    let before = programs_action::get();
+    // SAFETY: promised by the caller.
+    unsafe {
+        if let Some(&KernelAction { handler, flags, mask, .. }) = new.as_ref() {
+            let action = libc::sigaction { sa_mask: set_of(mask), ..new_action(handler, flags as c_int) };
+            programs_action::set(&action);
+        }
+        if !old.is_null() {
+            let (flags, mask) = (u64::from(before.sa_flags as u32), bits_of(&before.sa_mask));
+            old.write(KernelAction { handler: before.sa_sigaction, flags, restorer: 0, mask });
+        }
+    }
 }
 
 #[unsafe(no_mangle)]
@@ -169,12 +235,15 @@ unsafe extern "C" fn sigaction(
         let bit = 1 << (signal - 1);
         let masked_before = HANDLERS_MASKING.load(Relaxed) & bit != 0;
         let masks = action.map(|action| has_ours(&action.sa_mask));
-        let action =
-            action.map(|action| libc::sigaction { sa_mask: with_ours(action.sa_mask, false), ..action });
+        // Handlers are sampled, except on an alternate stack, which may have room for only one signal frame.
+        let action = action.map(|action| libc::sigaction {
+            sa_mask: with_ours(action.sa_mask, action.sa_flags & libc::SA_ONSTACK != 0),
+            ..action
+        });
         let status = real::sigaction(signal, pointer(&action), old);
         if status == 0 {
-            if let (Some(old), true) = (old.as_mut(), masked_before) {
-                old.sa_mask = with_ours(old.sa_mask, true);
+            if let Some(old) = old.as_mut() {
+                old.sa_mask = with_ours(old.sa_mask, masked_before);
             }
             match masks {
                 Some(true) => HANDLERS_MASKING.fetch_or(bit, Relaxed),
@@ -186,16 +255,25 @@ unsafe extern "C" fn sigaction(
     }
 }
 
+/// Makes `sigset` block the signal, and leave its action.
+const SIG_HOLD: sighandler_t = 2;
+
 macro_rules! handler_setters {
     ($($name:ident => $original:ident, $flags:expr;)*) => {$(
         #[unsafe(no_mangle)]
         unsafe extern "C" fn $name(signal: c_int, handler: sighandler_t) -> sighandler_t {
-            if signal != SIGNAL || !is_hidden() {
+            let hidden = is_hidden();
+            if hidden && (1..=64).contains(&signal) {
+                HANDLERS_MASKING.fetch_and(!(1 << (signal - 1)), Relaxed);
+            }
+            if signal != SIGNAL || !hidden {
                 // SAFETY: the program's own call.
                 return unsafe { real::$original(signal, handler) };
             }
             let old = programs_action::get().sa_sigaction;
-            programs_action::set(&new_action(handler, $flags));
+            if handler != SIG_HOLD {
+                programs_action::set(&new_action(handler, $flags));
+            }
             old
         }
     )*};
@@ -204,8 +282,20 @@ macro_rules! handler_setters {
 handler_setters! {
     signal => signal, libc::SA_RESTART;
     bsd_signal => signal, libc::SA_RESTART;
+    ssignal => signal, libc::SA_RESTART;
+    sigset => sigset, 0;
     sysv_signal => __sysv_signal, libc::SA_RESETHAND | libc::SA_NODEFER;
     __sysv_signal => __sysv_signal, libc::SA_RESETHAND | libc::SA_NODEFER;
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn sigignore(signal: c_int) -> c_int {
+    if signal != SIGNAL || !is_hidden() {
+        // SAFETY: the program's own call.
+        return unsafe { real::sigignore(signal) };
+    }
+    programs_action::set(&new_action(libc::SIG_IGN, 0));
+    0
 }
 
 macro_rules! mask_setters {
@@ -243,76 +333,5 @@ unsafe fn set_mask(real: SetMask, how: c_int, set: *const sigset_t, old: *mut si
             *old = with_ours(*old, true);
         }
         status
-    }
-}
-
-/// Our signal can be pending only after a raw system call blocked it. Then it must not end these waits.
-macro_rules! masked_waits {
-    ($($name:ident($($before:ident: $type:ty),*; $($after:ident: $after_type:ty),*);)*) => {$(
-        #[unsafe(no_mangle)]
-        unsafe extern "C-unwind" fn $name($($before: $type,)* mask: Option<&sigset_t> $(, $after: $after_type)*) -> c_int {
-            let programs_own = programs_action::get().sa_sigaction > libc::SIG_IGN;
-            let mask = mask.map(|&mask| if programs_own { mask } else { with_ours(mask, true) });
-            // SAFETY: the program's own call.
-            unsafe { real::$name($($before,)* pointer(&mask) $(, $after)*) }
-        }
-    )*};
-}
-
-masked_waits! {
-    sigsuspend(;);
-    ppoll(watched: *mut pollfd, count: nfds_t, timeout: *const timespec;);
-    __ppoll_chk(watched: *mut pollfd, count: nfds_t, timeout: *const timespec; size: usize);
-    pselect(count: c_int, read: *mut fd_set, write: *mut fd_set, except: *mut fd_set, timeout: *const timespec;);
-    epoll_pwait(epoll: c_int, events: *mut epoll_event, count: c_int, timeout: c_int;);
-}
-
-#[unsafe(no_mangle)]
-unsafe extern "C" fn signalfd(descriptor: c_int, mask: Option<&sigset_t>, flags: c_int) -> c_int {
-    // SAFETY: the program's own call.
-    unsafe { real::signalfd(descriptor, pointer(&mask.map(|&mask| with_ours(mask, false))), flags) }
-}
-
-#[unsafe(no_mangle)]
-unsafe extern "C-unwind" fn sigtimedwait(
-    set: *const sigset_t,
-    info: *mut siginfo_t,
-    timeout: *const timespec,
-) -> c_int {
-    // SAFETY: the program's own call, with `info` null or writable; `siginfo_t` is plain data.
-    unsafe {
-        let mut received = mem::zeroed();
-        loop {
-            let signal = real::sigtimedwait(set, &mut received, timeout);
-            if signal > 0 && sampler::is_ours(&received) {
-                continue;
-            }
-            if signal > 0 && !info.is_null() {
-                info.write(received);
-            }
-            return signal;
-        }
-    }
-}
-
-#[unsafe(no_mangle)]
-unsafe extern "C-unwind" fn sigwaitinfo(set: *const sigset_t, info: *mut siginfo_t) -> c_int {
-    // SAFETY: the program's own call.
-    unsafe { sigtimedwait(set, info, ptr::null()) }
-}
-
-#[unsafe(no_mangle)]
-unsafe extern "C-unwind" fn sigwait(set: *const sigset_t, signal: &mut c_int) -> c_int {
-    loop {
-        // SAFETY: the program's own call.
-        let received = unsafe { sigwaitinfo(set, ptr::null_mut()) };
-        match std::io::Error::last_os_error().raw_os_error() {
-            _ if received > 0 => {
-                *signal = received;
-                return 0;
-            }
-            Some(libc::EINTR) => {}
-            error => return error.unwrap_or(libc::EINVAL),
-        }
     }
 }

@@ -102,17 +102,9 @@ impl OwnThread {
 
     /// Returns once the kernel no longer counts the thread, which is a little after `pthread_join` does.
     pub fn join(self) {
-        unsafe extern "C" {
-            fn pthread_setcancelstate(state: c_int, old: *mut c_int) -> c_int;
-        }
-        const CANCEL_DISABLE: c_int = 1;
-        let (mut tid, mut cancel) = (ptr::null_mut::<c_void>(), 0);
+        let mut tid = ptr::null_mut::<c_void>();
         // SAFETY: the thread is joinable, and is joined once.
-        unsafe {
-            pthread_setcancelstate(CANCEL_DISABLE, &mut cancel);
-            libc::pthread_join(self.0, &mut tid);
-            pthread_setcancelstate(cancel, &mut cancel);
-        }
+        os::uncancellable(|| unsafe { libc::pthread_join(self.0, &mut tid) });
         let joined = os::now();
         while Tid(tid as libc::pid_t).cpu_time().is_some() && os::between(joined, os::now()) < os::SECOND {
             os::sleep(10 * os::MICROSECOND);

@@ -9,7 +9,7 @@ use std::io;
 use std::mem::MaybeUninit;
 
 use whyidle_blame::Nanos;
-use whyidle_unwind::{Start, Unwinder};
+use whyidle_unwind::{Stack, Start, Unwinder};
 
 pub use self::ring::SampleReader;
 use self::ring::SampleWriter;
@@ -80,4 +80,17 @@ pub unsafe fn take_sample(thread: &Thread, interrupted: &libc::ucontext_t) {
     };
     // SAFETY: the memory is aligned, as large as the unwinder asks, and in no other use.
     unsafe { whyidle_unwind::on_stack(own_stack.as_mut_ptr_range().end.cast(), &mut work) };
+}
+
+/// Shows a stack of the calling thread to `look`, with no allocation or lock.
+///
+/// # Safety
+/// Every signal is blocked, and `start` is blocked or a live frame of the calling thread.
+pub unsafe fn inspect(thread: &Thread, start: Start, mut look: impl FnMut(Stack<'_>)) {
+    // SAFETY: the handler, which is their only other user, is not running and cannot begin.
+    unsafe {
+        let (state, own_stack) = (&mut *thread.sampler.state.get(), &mut *thread.sampler.own_stack.get());
+        let mut work = || look(state.unwinder.unwind(thread.process.modules, start, thread.shared.stack));
+        whyidle_unwind::on_stack(own_stack.as_mut_ptr_range().end.cast(), &mut work);
+    }
 }
