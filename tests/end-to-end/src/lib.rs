@@ -8,3 +8,4 @@
 pub mod harness;
 
 mod cpu;
+mod gpu;

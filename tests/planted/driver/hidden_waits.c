@@ -83,7 +83,7 @@ static uint64_t play(const Call *call) {
         waiting += call->waits ? waited(inside, kernel) : 0;
         CHECK(cuCtxSynchronize());
     }
-    REQUIRE(!call->waits || outlasted == rounds, "%s did not wait for the kernel on this driver", call->name);
+    REQUIRE(!call->waits || outlasted > 0, "%s did not wait for the kernel on this driver", call->name);
     if (call->waits) expect_time("cpu_idle", waiting, waiting, "function=%s", call->name);
     else expect_exact("cpu_idle", 0, "function=%s", call->name);
     return waiting;

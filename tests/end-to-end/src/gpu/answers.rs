@@ -1,0 +1,36 @@
+//! Times and blame, as far as load cannot change them.
+
+use super::{CLOCKS, MILLISECOND, device, of_kernel, on_clock, profile, text_report};
+
+#[test]
+fn plain_culprits_rank_first() {
+    for clock in CLOCKS {
+        let scene = on_clock(clock);
+        let report = profile(&scene, &[&scene.build("hazards/gpu/wide_margins.c", &[])]);
+        let culprits = [
+            ("gpu_idle_cause", "function", "next_batch"),
+            ("gpu_idle_upstream", "function", "read_file"),
+            ("cpu_time", "function", "write_log"),
+            ("cpu_idle", "function", "synchronize"),
+            ("cpu_idle_cause", "operation", "kernel_a"),
+        ];
+        for (metric, field, culprit) in culprits {
+            assert_eq!(report.top(metric)[0][field], culprit, "{metric}, {clock}: {:#?}", report.top(metric));
+        }
+        assert!(of_kernel(&report, "cpu_idle_cause", "kernel_b") > 0, "{clock}");
+        assert_eq!(of_kernel(&report, "cpu_idle_cause", "kernel_c"), 0, "{clock}");
+        assert_eq!(report.charged("gpu_idle_cause", "read_file"), 0, "{clock}");
+        assert_eq!(report.notices(), [""; 0], "{clock}");
+        let text = text_report(&scene);
+        assert!(text.contains("next_batch") && text.contains("wide_margins.c:"), "{text}");
+    }
+}
+
+#[test]
+fn cupti_gives_each_kernel_its_time_to_the_nanosecond() {
+    let scene = on_clock("cupti");
+    let report = profile(&scene, &[&scene.build("planted/driver/short_kernels.c", &[])]);
+    assert_eq!(report.charged("gpu_time", "one_by_one"), 50 * MILLISECOND);
+    assert_eq!(report.charged("gpu_time", "back_to_back"), 50 * MILLISECOND);
+    assert_eq!(device(&report, "unmeasured_ns"), 0);
+}
