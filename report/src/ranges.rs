@@ -1,0 +1,134 @@
+//! NVTX ranges: their place at the root of each context, and their table.
+
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+use std::iter::successors;
+
+use rustc_hash::FxHashMap;
+use serde::Serialize;
+use whyidle_blame::Metric;
+use whyidle_profile::{Frame, FrameId, NodeId, RangeTotals, Tree, limits, range_pattern};
+
+use crate::Profile;
+use crate::charges::{Account, Amount};
+use crate::label::Kind;
+
+/// What is charged within a range includes the ranges nested in it.
+#[derive(Clone, Debug, Default, Serialize)]
+pub struct RangeRow {
+    pub name: String,
+    pub count: Amount,
+    pub wall_time: Amount,
+    pub gpu_ops: Amount,
+    pub gpu_time: Amount,
+    pub gpu_idle_cause: Amount,
+    pub cpu_idle: Amount,
+}
+
+/// Count and wall time by name, over all processes.
+#[derive(Debug, Default)]
+pub struct Ranges(BTreeMap<String, (Amount, Amount)>);
+
+impl Ranges {
+    pub fn add(&mut self, totals: Vec<RangeTotals>) {
+        for RangeTotals { name, count, wall_ns } in totals {
+            let total = self.0.entry(name).or_default();
+            *total = (total.0 + Amount(count), total.1 + Amount(wall_ns));
+        }
+    }
+
+    /// Once any process has folded a name, the variants that came before are folded too.
+    fn folded(&self, name: &str) -> String {
+        let pattern = String::from_utf8(range_pattern(name.as_bytes()).collect()).ok();
+        pattern.filter(|pattern| self.0.contains_key(pattern)).unwrap_or_else(|| name.to_owned())
+    }
+
+    /// Moves charges to contexts that begin with their ranges, which files keep beneath the stack.
+    pub fn hoist(&self, tree: &mut Tree, charges: FxHashMap<Account, Amount>) -> FxHashMap<Account, Amount> {
+        let range = |(id, frame): (usize, &Frame)| match frame {
+            Frame::Range(name) => Some((id as u32, Frame::Range(self.folded(name)))),
+            _ => None,
+        };
+        let ranges: Vec<_> = tree.frames().iter().enumerate().filter_map(range).collect();
+        if ranges.is_empty() {
+            return charges;
+        }
+        let ranges: FxHashMap<_, _> = ranges.into_iter().map(|(id, frame)| (id, tree.frame(frame))).collect();
+        // For each node: the chain of its ranges, and that of its other frames.
+        let mut chains: Vec<[Option<NodeId>; 2]> = Vec::with_capacity(tree.len());
+        for index in 0..tree.len() {
+            let node = tree.nodes()[index];
+            let [within, plain] = node.parent.map_or([None; 2], |parent| chains[parent as usize]);
+            chains.push(match ranges.get(&node.frame) {
+                Some(&range) => [Some(tree.child(within, range)), plain],
+                None => [within, Some(tree.child(plain, FrameId(node.frame)))],
+            });
+        }
+        let (mut grafts, mut hoisted) = (Grafts::default(), FxHashMap::<Account, Amount>::default());
+        let mut charges: Vec<_> = charges.into_iter().collect();
+        charges.sort_unstable();
+        for (account, amount) in charges {
+            let node = match chains[account.node as usize] {
+                [Some(within), Some(plain)] if tree.len() < limits::RUN_CONTEXTS => {
+                    grafts.copy(tree, plain, within).0
+                }
+                [within, plain] => plain.or(within).map_or(account.node, |node| node.0),
+            };
+            *hoisted.entry(Account { node, ..account }).or_default() += amount;
+        }
+        hoisted
+    }
+}
+
+#[derive(Default)]
+struct Grafts(FxHashMap<(NodeId, NodeId), NodeId>);
+
+impl Grafts {
+    /// The copy of the context `node` beneath `root`.
+    fn copy(&mut self, tree: &mut Tree, node: NodeId, root: NodeId) -> NodeId {
+        let parent = |node: &NodeId| tree.nodes()[node.0 as usize].parent.map(NodeId);
+        let new: Vec<_> =
+            successors(Some(node), parent).take_while(|&node| !self.0.contains_key(&(node, root))).collect();
+        let known = new.last().map_or(Some(node), parent);
+        let mut copy = known.map_or(root, |known| self.0[&(known, root)]);
+        for node in new.into_iter().rev() {
+            copy = tree.child(Some(copy), FrameId(tree.nodes()[node.0 as usize].frame));
+            self.0.insert((node, root), copy);
+        }
+        copy
+    }
+}
+
+/// Longest first.
+pub fn table(profile: &Profile) -> Vec<RangeRow> {
+    let (contexts, ranges) = (&profile.contexts, &profile.facts.ranges);
+    let mut rows = BTreeMap::<String, RangeRow>::new();
+    for (name, &(count, wall_time)) in &ranges.0 {
+        let row = rows.entry(ranges.folded(name)).or_default();
+        (row.count, row.wall_time) = (row.count + count, row.wall_time + wall_time);
+    }
+    let label = |node| contexts.label(contexts.label_of(node));
+    let mut innermost: Vec<Option<u32>> = Vec::with_capacity(contexts.len());
+    for node in 0..contexts.len() as u32 {
+        let above = contexts.parent(node).and_then(|parent| innermost[parent as usize]);
+        innermost.push(if label(node).kind == Kind::Range { Some(node) } else { above });
+    }
+    let mut add = |metric: Metric, column: fn(&mut RangeRow) -> &mut Amount| {
+        let within = |(account, amount): (Account, Amount)| Some((innermost[account.node as usize]?, amount));
+        for (node, amount) in crate::charges::tally(profile.charges(metric).filter_map(within)) {
+            let mut names: Vec<_> = successors(Some(node), |&node| contexts.parent(node))
+                .map(|node| &*label(node).name)
+                .collect();
+            names.sort_unstable();
+            names.dedup();
+            names.into_iter().for_each(|name| *column(rows.entry(name.to_owned()).or_default()) += amount);
+        }
+    };
+    add(Metric::GpuOps, |row| &mut row.gpu_ops);
+    add(Metric::GpuTime, |row| &mut row.gpu_time);
+    add(Metric::GpuIdleCause, |row| &mut row.gpu_idle_cause);
+    add(Metric::CpuIdle, |row| &mut row.cpu_idle);
+    let mut rows: Vec<_> = rows.into_iter().map(|(name, row)| RangeRow { name, ..row }).collect();
+    rows.sort_by_key(|row| Reverse(row.wall_time));
+    rows
+}
