@@ -49,6 +49,10 @@ api! {
     fn cuStreamSynchronize | cuStreamSynchronize_ptsz(call, stream: Stream) {
         call.observe_stream(stream).map(|done| call.wait_for(&done))
     }
+    // Times are fixed at submission, so the value is taken to be there already.
+    fn cuStreamWaitValue32_v2 | cuStreamWaitValue32_v2_ptsz(call, stream: Stream, _word: u64, _value: u32, _flags: u32) since 11070 {
+        call.use_stream(stream).map(drop)
+    }
     fn cuStreamWaitEvent | cuStreamWaitEvent_ptsz(call, stream: Stream, event: Event, flags: u32) {
         call.wait_event(stream, event, flags)
     }
