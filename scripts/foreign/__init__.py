@@ -1,0 +1,1 @@
+"""Checks that software written elsewhere does not notice whyidle."""
