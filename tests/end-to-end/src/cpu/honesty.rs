@@ -27,6 +27,20 @@ fn a_static_program_runs_and_is_said_to_be_out_of_reach() {
 }
 
 #[test]
+fn a_setuid_program_is_said_to_be_out_of_reach() {
+    let scene = scene();
+    // Only root can give a file away, and only for others is the system's own program someone else's.
+    let mut program = "/usr/bin/passwd".to_owned();
+    if nix::unistd::geteuid().is_root() {
+        program = build(&scene, "busy.c", &[]);
+        std::os::unix::fs::chown(&program, Some(65534), None).unwrap();
+        fs::set_permissions(&program, fs::Permissions::from_mode(0o4755)).unwrap();
+    }
+    let outcome = finish(&mut scene.profiled(&[&program, "--help"])).succeeded();
+    assert!(outcome.stderr.contains("it is setuid"), "{}", outcome.stderr);
+}
+
+#[test]
 fn spaces_and_colons_in_paths_and_an_unusable_home_do_no_harm() {
     let scene = scene();
     let odd = scene.path("a b:c");
