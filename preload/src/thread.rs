@@ -151,7 +151,7 @@ impl Thread {
     }
 
     pub fn begin(process: &'static Process, masks_signal: bool) {
-        let stack = StackBounds::of_current_thread().unwrap_or(StackBounds { low: 0, high: 0 });
+        let stack = StackBounds::of_current_thread().unwrap_or(StackBounds::UNKNOWN);
         Self::begin_on(stack, SignalStack::install(), process, masks_signal);
     }
 

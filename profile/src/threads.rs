@@ -46,6 +46,8 @@ pub enum Frame {
     Native { module: u32, address: u64 },
     /// Code in no module, such as a JIT's.
     Unmapped { address: u64 },
+    /// A line of a Python function. `file` is a path, or a name such as `<string>`.
+    Source { function: String, file: String, line: u32 },
     /// The CUDA function that was called, such as `cuLaunchKernel`.
     Call(String),
     /// A kernel's name, still mangled.
@@ -53,7 +55,7 @@ pub enum Frame {
     /// Any other operation: `memcpy HtoD`, `memcpy DtoH (pageable)`, `memset`, `graph`, `host function`.
     Operation(String),
     /// A bracketed remark. At the root: `[whyidle]`, `[partial stack]`, `[unattributed]`. At the leaf:
-    /// `[unsampled]`, `[unknown work]`, `[launch latency]`.
+    /// `[unsampled]`, `[unknown work]`, `[launch latency]`, `[GIL wait]`. Anywhere: `[garbage collection]`.
     Remark(String),
 }
 

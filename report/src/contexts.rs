@@ -6,6 +6,7 @@ use whyidle_profile::{Frame, Interner, Module, Node, Tree, limits};
 
 use crate::label::{Kind, Label, LabelId, Origin, file_name};
 use crate::origin;
+use crate::python::{self, Installations};
 use crate::symbols::{Location, Names, demangle};
 
 /// The remark above all of the profiler's own time.
@@ -47,10 +48,11 @@ impl Contexts {
     /// Also returns the new number of each of the tree's nodes. Addresses on one line become one node.
     pub fn name(tree: &Tree, names: &Names) -> (Contexts, Vec<u32>) {
         let mut contexts = Contexts::default();
-        let modules = ModuleInfo::all(tree, names);
+        let installations = Installations::of(tree);
+        let modules = ModuleInfo::all(tree, names, &installations);
         let mut intern = |labels: Vec<Label>| labels.into_iter().map(|l| contexts.labels.intern(l)).collect();
         let frames: Vec<Vec<u32>> =
-            tree.frames().iter().map(|frame| intern(labels(frame, &modules))).collect();
+            tree.frames().iter().map(|frame| intern(labels(frame, &modules, &installations))).collect();
         let mut renumbered: Vec<u32> = Vec::with_capacity(tree.len());
         for node in tree.nodes() {
             let labels = &frames[node.frame as usize];
@@ -122,13 +124,17 @@ impl Contexts {
         if &*owner.name == OWN_TIME {
             return standing;
         }
+        let takes_over = |origin| match owner.is_python() {
+            true => python::takes_over(owner, self.label(id)),
+            false => Some(origin) >= owner.origin(),
+        };
         match kind {
-            Kind::Native(origin) if Some(origin) >= owner.origin() => {
+            Kind::Native(origin) if takes_over(origin) => {
                 return Standing { site: Site { frame: id, ..standing.site }, ..itself };
             }
             Kind::Native(origin) => {
-                standing.callee =
-                    standing.callee.or((origin != Origin::Nameless && !standing.launching).then_some(node));
+                let telling = !matches!(origin, Origin::Nameless | Origin::Interpreter);
+                standing.callee = standing.callee.or((telling && !standing.launching).then_some(node));
                 if let Some(kernel) = origin::kernel_of_stub(&name) {
                     self.note_launch(&mut standing, &demangle(kernel));
                 }
@@ -164,21 +170,33 @@ struct ModuleInfo<'a> {
     name: Arc<str>,
     origin: Origin,
     has_lines: bool,
+    has_interpreter: bool,
     module: &'a Module,
     names: &'a Names,
 }
 
 impl<'a> ModuleInfo<'a> {
-    fn all(tree: &'a Tree, names: &'a Names) -> Vec<ModuleInfo<'a>> {
+    fn all(tree: &'a Tree, names: &'a Names, installations: &Installations) -> Vec<ModuleInfo<'a>> {
         let describe = |module: &'a Module| {
             let path = String::from_utf8_lossy(&module.path);
-            let origin = origin::of_module(&path);
+            let at_most = if installations.holds_library(&path) { Origin::Package } else { Origin::User };
+            let origin = origin::of_module(&path).min(at_most);
+            let has_interpreter = names.locations_in(module).any(python::betrays_interpreter);
             let is_users =
                 |at: &Location| at.file.is_some() && origin::of_function(origin, at, false) == Origin::User;
             let has_lines = names.locations_in(module).any(is_users);
-            ModuleInfo { name: file_name(&path).into(), origin, has_lines, module, names }
+            ModuleInfo { name: file_name(&path).into(), origin, has_lines, has_interpreter, module, names }
         };
         tree.modules().iter().map(describe).collect()
+    }
+
+    fn origin_of(&self, location: &Location) -> Origin {
+        let origin = origin::of_function(self.origin, location, self.has_lines);
+        if python::is_interpreters(location, self.has_interpreter) {
+            origin.min(Origin::Interpreter)
+        } else {
+            origin
+        }
     }
 
     fn labels(&self, address: u64) -> Vec<Label> {
@@ -188,7 +206,7 @@ impl<'a> ModuleInfo<'a> {
             return vec![Label::new(Kind::Native(origin::of_address(self.origin)), &name)];
         }
         let label = |(depth, location): (usize, &Location)| Label {
-            kind: Kind::Native(origin::of_function(self.origin, location, self.has_lines)),
+            kind: Kind::Native(self.origin_of(location)),
             name: location.function.as_str().into(),
             file: location.file.as_deref().map(Into::into),
             line: location.line,
@@ -200,10 +218,15 @@ impl<'a> ModuleInfo<'a> {
 }
 
 /// One label or more: the function, then those inlined in it.
-fn labels(frame: &Frame, modules: &[ModuleInfo]) -> Vec<Label> {
+fn labels(frame: &Frame, modules: &[ModuleInfo], installations: &Installations) -> Vec<Label> {
     vec![match frame {
         Frame::Native { module, address } => return modules[*module as usize].labels(*address),
         Frame::Unmapped { address } => Label::new(Kind::Native(Origin::Nameless), &format!("{address:#x}")),
+        Frame::Source { function, file, line } => Label {
+            file: Some(file.as_str().into()),
+            line: Some(*line),
+            ..Label::new(Kind::Native(installations.origin(function, file)), function)
+        },
         Frame::Call(name) => Label::new(Kind::Call, name),
         Frame::Kernel(name) => Label::new(Kind::Kernel, &demangle(name)),
         Frame::Operation(name) => Label::new(Kind::Operation, name),

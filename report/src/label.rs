@@ -2,15 +2,21 @@
 
 use std::sync::Arc;
 
-/// How much a native frame says to the user, from least to most.
+/// How much a frame of code says to the user, from least to most.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Origin {
     /// A bare address outside the user's binaries.
     Nameless,
     /// The C and C++ runtimes, the driver, the CUDA runtime, and code that the compiler wrote.
     System,
+    /// CPython's own native code.
+    Interpreter,
+    /// Python's standard library, and Python that libraries generate.
+    PythonLibrary,
     /// Installed libraries and programs, and their headers.
     Package,
+    /// Python in `site-packages` or `dist-packages`.
+    PythonPackage,
     /// A bare address in one of the user's binaries.
     UserAddress,
     User,
@@ -43,6 +49,11 @@ pub struct LabelId(pub u32);
 impl Label {
     pub fn new(kind: Kind, name: &str) -> Label {
         Label { kind, name: name.into(), file: None, line: None, module: None, inlined: false }
+    }
+
+    /// Every other frame that has a line lies in a module.
+    pub fn is_python(&self) -> bool {
+        self.line.is_some() && self.module.is_none()
     }
 
     pub fn origin(&self) -> Option<Origin> {

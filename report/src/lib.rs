@@ -11,6 +11,8 @@ mod label;
 mod merge;
 mod origin;
 mod profile;
+mod python;
+mod ranges;
 mod run;
 mod summary;
 mod symbols;

@@ -2,6 +2,7 @@
 //! is the same on every machine.
 
 use crate::label::{Origin, file_name, replace_template_arguments};
+use crate::python;
 use crate::symbols::Location;
 
 /// Beginnings of file names.
@@ -40,8 +41,6 @@ const SYSTEM_MODULES: &[&str] = &[
     "libnvperf",
 ];
 const PACKAGE_MODULES: &[&str] = &[
-    "python",
-    "libpython",
     "libcublas",
     "libcudnn",
     "libcufft",
@@ -100,6 +99,8 @@ const PACKAGE_DIRECTORIES: &[&str] = &[
     "/mambaforge/",
     "/micromamba/",
     "/.pixi/",
+    "/.triton/",
+    "/torchinductor_",
     "/opt/spack/",
     "/.cargo/registry/",
     "/.cargo/git/",
@@ -151,6 +152,8 @@ const PACKAGE_FUNCTIONS: &[&str] = &["thrust::", "cub::", "at::", "c10::"];
 pub fn of_module(path: &str) -> Origin {
     if begins(file_name(path), SYSTEM_MODULES) {
         Origin::System
+    } else if python::is_interpreter(path) {
+        Origin::Interpreter
     } else if begins(file_name(path), PACKAGE_MODULES) || is_installed(path) {
         Origin::Package
     } else {

@@ -11,27 +11,30 @@ const MAX_SIZE: usize = 1 << 30;
 pub struct StackBounds {
     pub low: usize,
     pub high: usize,
+    /// The thread's `pthread_t`, which leads to its Python frames when it is read from outside.
+    pub thread: libc::pthread_t,
 }
 
 impl StackBounds {
     /// For a thread whose bounds are not known. Every read is then guarded, which is slower.
-    pub const UNKNOWN: Self = Self { low: 0, high: 0 };
+    pub const UNKNOWN: Self = Self { low: 0, high: 0, thread: 0 };
 
     /// Allocates, and on the main thread reads `/proc`: not for signal handlers.
     pub fn of_current_thread() -> Option<Self> {
         let mut attributes = MaybeUninit::uninit();
         let (mut low, mut size) = (std::ptr::null_mut(), 0);
         // SAFETY: the attributes are used only once initialised, and destroyed once.
-        let status = unsafe {
-            if libc::pthread_getattr_np(libc::pthread_self(), attributes.as_mut_ptr()) != 0 {
+        let (status, thread) = unsafe {
+            let thread = libc::pthread_self();
+            if libc::pthread_getattr_np(thread, attributes.as_mut_ptr()) != 0 {
                 return None;
             }
             let status = libc::pthread_attr_getstack(attributes.as_ptr(), &mut low, &mut size);
             libc::pthread_attr_destroy(attributes.as_mut_ptr());
-            status
+            (status, thread)
         };
         let high = low as usize + size;
-        (status == 0).then(|| Self { low: high - size.min(MAX_SIZE), high })
+        (status == 0).then(|| Self { low: high - size.min(MAX_SIZE), high, thread })
     }
 
     #[inline]

@@ -1,4 +1,4 @@
-//! Native stack capture inside a running process.
+//! Capture of native and Python stacks inside a running process.
 //!
 //! [`Modules`] follows what the loader has mapped. [`Unwinder`] walks a stack from a [`Start`] and is
 //! async-signal-safe. [`RememberedStacks`] recognises a stack that it has seen before without walking it.
@@ -10,6 +10,7 @@ mod dwarf;
 mod frame;
 mod memory;
 mod modules;
+mod python;
 mod remembered;
 mod shapes;
 mod tables;
@@ -23,9 +24,10 @@ mod arch;
 
 pub use arch::{Start, on_stack};
 pub use bounds::StackBounds;
-pub use frame::{Frame, MAX_FRAMES, ModuleId, Place, Stack};
+pub use frame::{Frame, MAX_FRAMES, ModuleId, Place, PythonFrame, Stack};
 pub use memory::guarded_reads_work;
 pub use modules::{ForkHold, ModuleInfo, Modules};
+pub use python::{Layout as PythonLayout, PythonSource, UnsupportedPython};
 pub use remembered::RememberedStacks;
 pub use unwinder::Unwinder;
 

@@ -76,6 +76,16 @@ impl<'a> Memory<'a> {
         self.bytes(address).map(u64::from_ne_bytes)
     }
 
+    /// The word at `offset` in an object whose address may be garbage.
+    pub fn field(&mut self, object: u64, offset: u64) -> Option<u64> {
+        self.word(object.checked_add(offset).filter(|_| object != 0)?)
+    }
+
+    /// Makes the next read fetch its block afresh.
+    pub fn forget(&mut self) {
+        self.block_address = None;
+    }
+
     pub fn bytes<const N: usize>(&mut self, address: u64) -> Option<[u8; N]> {
         let mut bytes = [0; N];
         let offset = address as usize % BLOCK_SIZE;

@@ -5,14 +5,24 @@ use crate::bounds::StackBounds;
 use crate::cursor::{Reading, Source};
 use crate::frame::{Place, Stack};
 use crate::modules::{Modules, Version};
+use crate::python::{Fingerprinter, Subject};
 use crate::trie::{Fork, Lookup, Trie};
 use crate::unwinder::Unwinder;
 use crate::walk::Outcome;
+use rustc_hash::FxHashMap;
 
-/// The stacks that one thread has had. Grows with their number, to at most 10 MB.
+/// Set in the label of a native stack whose id depends on the Python frames. Any other's label is its id.
+const INTERPRETED: u32 = 1 << 31;
+const MAX_IDS: u32 = 100_000;
+
+/// The stacks that one thread has had. Grows with their number, to at most 14 MB.
 #[derive(Default)]
 pub struct RememberedStacks {
     trie: Trie,
+    /// Ids by the label of the native stack and the fingerprint of the Python one.
+    interpreted: FxHashMap<(u32, u64), u32>,
+    fingerprinter: Option<Fingerprinter>,
+    next_id: u32,
     /// What the trails in the trie were recorded under.
     bounds: StackBounds,
     version: Version,
@@ -21,6 +31,11 @@ pub struct RememberedStacks {
     /// Made on first use, since most threads never call CUDA.
     unwinder: Option<Unwinder>,
     trail: Vec<Reading>,
+}
+
+struct PythonPart {
+    fingerprint: Option<u64>,
+    whole: bool,
 }
 
 impl RememberedStacks {
@@ -63,7 +78,24 @@ impl RememberedStacks {
                 Source::Memory(address) => Some(unsafe { (address as *const u64).read_unaligned() }),
             })
         };
-        if let Lookup::Found(id) = lookup { Some(id) } else { None }
+        let Lookup::Found(label) = lookup else { return None };
+        self.id_of(label)
+    }
+
+    /// The id of the calling thread's stack, whose native part has this label.
+    #[inline]
+    fn id_of(&self, label: u32) -> Option<u32> {
+        if label & INTERPRETED == 0 {
+            return Some(label);
+        }
+        self.interpreted.get(&(label, self.fingerprint()?)).copied()
+    }
+
+    #[inline]
+    fn fingerprint(&self) -> Option<u64> {
+        let fingerprinter = self.fingerprinter.as_ref()?;
+        // SAFETY: it is forgotten when a library is unloaded, and `capture` is not for signal handlers.
+        Some(unsafe { fingerprinter.of(fingerprinter.thread()) })
     }
 
     /// A coroutine's stack may have been unmapped since its trail was recorded.
@@ -88,7 +120,8 @@ impl RememberedStacks {
 
     fn forget(&mut self) {
         self.trie.clear();
-        self.holds_unmapped = false;
+        self.interpreted.clear();
+        (self.fingerprinter, self.next_id, self.holds_unmapped) = (None, 0, false);
     }
 
     /// # Safety
@@ -102,25 +135,60 @@ impl RememberedStacks {
     ) -> Option<u32> {
         // SAFETY: the same contract.
         let (outcome, unmapped) = unsafe { self.walk(modules, start) };
+        if self.next_id == MAX_IDS {
+            self.forget();
+        }
         let mut readings = self.trail.iter();
         let replay = |source| readings.next().filter(|reading| reading.source == source).map(|r| r.value);
-        let (fork, shared) = match self.trie.find(start.sp(), replay) {
-            Lookup::Found(id) => return Some(id),
+        let (known, fork, shared) = match self.trie.find(start.sp(), replay) {
+            Lookup::Found(label) => match self.id_of(label) {
+                Some(id) => return Some(id),
+                None => (Some(label), Fork::root(start.sp()), 0),
+            },
             Lookup::Missing(fork) if self.trie.has_room_for(&self.trail) => {
-                (fork, self.trail.len() - readings.len())
+                (None, fork, self.trail.len() - readings.len())
             }
             // Full, or an earlier walk went another way from the same values because memory has since gone.
             _ => {
                 self.forget();
-                (Fork::root(start.sp()), 0)
+                (None, Fork::root(start.sp()), 0)
             }
         };
-        let id = self.trie.next_id();
-        define(id, Stack { frames: self.unwinder.as_ref()?.frames(), whole: outcome.whole }).then(|| {
-            self.trie.insert(fork, self.trail.get(shared..outcome.trail_len).unwrap_or_default());
+        // SAFETY: the same contract.
+        let python = unsafe { self.add_python(modules, start, outcome.whole) };
+        let (id, whole) = (self.next_id, outcome.whole && python.whole);
+        define(id, Stack { frames: self.unwinder.as_ref()?.frames(), whole }).then_some(())?;
+        self.next_id += 1;
+        let label = known.unwrap_or(if python.fingerprint.is_some() { id | INTERPRETED } else { id });
+        if known.is_none() {
+            self.trie.insert(fork, self.trail.get(shared..outcome.trail_len).unwrap_or_default(), label);
             self.holds_unmapped |= unmapped;
-            id
-        })
+        }
+        self.interpreted.extend(python.fingerprint.map(|fingerprint| ((label, fingerprint), id)));
+        Some(id)
+    }
+
+    /// Amends the stack that was just walked.
+    ///
+    /// # Safety
+    /// As for [`Self::learn`].
+    unsafe fn add_python(&mut self, modules: &Modules, start: &Start, whole: bool) -> PythonPart {
+        let (snapshot, unwinder) = (modules.snapshot(), self.unwinder.get_or_insert_default());
+        let interpreter = snapshot.interpreter().filter(|it| unwinder.may_run(it, whole));
+        let Some(interpreter) = interpreter.filter(|it| it.has_started(&mut unwinder.guarded_memory()))
+        else {
+            return PythonPart { fingerprint: None, whole: true };
+        };
+        // SAFETY: the interpreter is loaded and has started, and the rest is the same contract.
+        let merged = unsafe {
+            let subject = Subject::State(interpreter.fingerprinter.thread());
+            unwinder.add_python(interpreter, subject, start, self.bounds)
+        };
+        // A chain is followed with no guard only once a guarded read has made sense of it.
+        if merged.is_some() {
+            self.fingerprinter = Some(interpreter.fingerprinter);
+        }
+        PythonPart { fingerprint: merged.and_then(|_| self.fingerprint()), whole: merged == Some(true) }
     }
 
     /// Fills the trail, and also says whether a frame lies in no module.

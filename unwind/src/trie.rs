@@ -12,7 +12,7 @@
 //! | distance in bytes from the last address | expected value | |
 //! | `ESCAPE` | `REGISTER` | register, expected value |
 //! | `ESCAPE` | `FAR` | address, expected value |
-//! | `ESCAPE` | `FIRST_ID` + the stack's id | |
+//! | `ESCAPE` | `FIRST_LABEL` + the stack's label | |
 
 use crate::cursor::{Reading, Source};
 use gimli::Register;
@@ -26,7 +26,7 @@ const ESCAPE: i16 = i16::MIN;
 const VALUE_SHIFT: u32 = 16;
 const REGISTER: u64 = 0;
 const FAR: u64 = 1;
-const FIRST_ID: u64 = 2;
+const FIRST_LABEL: u64 = 2;
 
 const fn pack(low: i16, high: u64) -> u64 {
     high << VALUE_SHIFT | low as u16 as u64
@@ -62,10 +62,6 @@ pub(crate) struct Trie {
 }
 
 impl Trie {
-    pub fn next_id(&self) -> u32 {
-        self.stacks
-    }
-
     pub fn has_room_for(&self, trail: &[Reading]) -> bool {
         self.stacks < MAX_STACKS && self.words.len() + 3 * trail.len() < MAX_WORDS
     }
@@ -86,8 +82,8 @@ impl Trie {
             let (value, expected) = if distance != ESCAPE {
                 last_address = last_address.wrapping_add_signed(distance.into());
                 (read(Source::Memory(last_address)), high)
-            } else if high >= FIRST_ID {
-                return Lookup::Found((high - FIRST_ID) as u32);
+            } else if high >= FIRST_LABEL {
+                return Lookup::Found((high - FIRST_LABEL) as u32);
             } else {
                 let Some(&[place, expected]) = self.words.get(position..position + 2) else { break };
                 position += 2;
@@ -114,8 +110,8 @@ impl Trie {
         self.branches.get(&(position, value)).copied()
     }
 
-    /// Adds the stack with the next id. `rest` is its trail after the reading at which `find` gave `fork`.
-    pub fn insert(&mut self, fork: Fork, rest: &[Reading]) {
+    /// Adds a stack, for `find` to answer with `label`. `rest` is its trail after the reading at which `find` gave `fork`.
+    pub fn insert(&mut self, fork: Fork, rest: &[Reading], label: u32) {
         if let Some(branch) = fork.branch {
             self.branches.insert(branch, self.words.len());
         }
@@ -134,7 +130,7 @@ impl Trie {
                 }
             }
         }
-        self.push([pack(ESCAPE, FIRST_ID + u64::from(self.stacks))]);
+        self.push([pack(ESCAPE, FIRST_LABEL + u64::from(label))]);
         self.stacks += 1;
     }
 

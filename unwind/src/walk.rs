@@ -20,6 +20,8 @@ const MAX_STEPS: usize = 2 * MAX_FRAMES;
 pub(crate) struct Scratch {
     /// Never grows beyond the capacity that it is made with.
     pub frames: Vec<Frame>,
+    /// The stack pointer in each frame.
+    pub pointers: Vec<u64>,
     framehop: FramehopCache,
     context: Box<Context>,
 }
@@ -28,6 +30,7 @@ impl Scratch {
     pub fn new() -> Self {
         Self {
             frames: Vec::with_capacity(MAX_FRAMES),
+            pointers: Vec::with_capacity(MAX_FRAMES),
             framehop: FramehopCache::new_in(),
             context: Box::new(Context::new_in()),
         }
@@ -125,6 +128,7 @@ impl<'a> Walk<'a> {
                 Err(_) => {
                     if let Some(certain) = self.certain {
                         self.scratch.frames.truncate(certain.frames);
+                        self.scratch.pointers.truncate(certain.frames);
                         trail_len = certain.trail_len;
                     }
                     return Outcome { whole: false, trail_len };
@@ -136,6 +140,7 @@ impl<'a> Walk<'a> {
 
     fn attempt(&mut self) -> Result<Ending, Stop> {
         self.scratch.frames.clear();
+        self.scratch.pointers.clear();
         (self.certain, self.used_prologue) = (None, false);
         // Only the leaf and a frame under a signal stand at an instruction. The others stand after a call.
         let mut interrupted = true;
@@ -149,6 +154,7 @@ impl<'a> Walk<'a> {
             }
             if !module.is_some_and(|module| module.hidden) {
                 self.scratch.frames.push(frame);
+                self.scratch.pointers.push(sp);
             }
             let Some(module) = module else {
                 self.guess_caller(interrupted, false)?;

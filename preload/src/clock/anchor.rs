@@ -1,7 +1,9 @@
-//! Ties a context's event times to the CPU's clock, with an event on a stream of our own.
+//! Ties a context's event times to the CPU's clock, and finds what the events themselves cost, with a pair of
+//! them on a stream of our own.
 
 use whyidle_blame::Time;
 
+use super::gate::Gates;
 use crate::cuda::driver::{Driver, Event, STREAM_NON_BLOCKING, Status, StreamHandle, fetch};
 use crate::os::{self, MICROSECOND, MILLISECOND, between};
 
@@ -16,11 +18,14 @@ const VISIBILITY: u64 = MICROSECOND;
 
 pub struct Anchor {
     stream: StreamHandle,
+    /// Recorded just before `spare`, with nothing between.
+    opening: Event,
     spare: Event,
     event: Event,
     /// When `event` happened, and by how much that may be off.
     fix: Option<(Time, u64)>,
     tried: Time,
+    overhead: Option<u64>,
 }
 
 impl Anchor {
@@ -30,16 +35,18 @@ impl Anchor {
         unsafe {
             let event = || fetch(|event| driver.cuEventCreate(event, 0));
             let stream = fetch(|stream| driver.cuStreamCreate(stream, STREAM_NON_BLOCKING))?;
-            Some(Self { stream, spare: event()?, event: event()?, fix: None, tried: Time(0) })
+            Some(Self { stream, opening: event()?, spare: event()?, event: event()?, fix: None, tried: Time(0), overhead: None })
         }
     }
 
     /// Whether there is a fix to use.
-    pub fn renew(&mut self, driver: &Driver) -> bool {
+    pub fn renew(&mut self, driver: &Driver, gates: Option<&Gates>) -> bool {
         if self.fix.is_none() || between(self.tried, os::now()) >= RENEW_AFTER {
             self.tried = os::now();
             for _ in 0..2 {
-                let Some((at, error)) = self.measure(driver) else { break };
+                let Some((at, error)) = self.measure(driver, gates) else { break };
+                let empty = elapsed(driver, self.opening, self.spare).ok().map(|nanos| nanos.max(0) as u64);
+                self.overhead = self.overhead.into_iter().chain(empty).min();
                 if self.fix.is_none_or(|(old, old_error)| error <= old_error + between(old, at) / DRIFT) {
                     std::mem::swap(&mut self.event, &mut self.spare);
                     self.fix = Some((at, error));
@@ -50,10 +57,14 @@ impl Anchor {
     }
 
     /// The event happened between the last query that said no and the first that said yes.
-    fn measure(&self, driver: &Driver) -> Option<(Time, u64)> {
+    fn measure(&self, driver: &Driver, gates: Option<&Gates>) -> Option<(Time, u64)> {
         let began = os::now();
-        // SAFETY: our own event and stream, in a live context.
-        unsafe { driver.cuEventRecord(self.spare, self.stream) }.ok()?;
+        let gate = gates.and_then(|gates| gates.close(driver, self.stream, u32::MAX));
+        for event in [self.opening, self.spare] {
+            // SAFETY: our own event and stream, in a live context.
+            unsafe { driver.cuEventRecord(event, self.stream) }.ok()?;
+        }
+        drop(gate);
         let (mut not_yet, mut asked) = (began, os::now());
         loop {
             // SAFETY: as above.
@@ -75,11 +86,20 @@ impl Anchor {
     /// Fails with `NOT_READY` until the event has happened.
     pub fn time_of(&self, driver: &Driver, event: Event) -> Result<Time, Status> {
         let (at, _) = self.fix.ok_or(Status::NOT_READY)?;
-        let mut milliseconds = 0.0;
-        // SAFETY: both events are ours, and have been recorded.
-        match unsafe { driver.cuEventElapsedTime(&mut milliseconds, self.event, event) } {
-            Status::SUCCESS => Ok(Time(at.0.saturating_add_signed((f64::from(milliseconds) * 1e6) as i64))),
-            status => Err(status),
-        }
+        elapsed(driver, self.event, event).map(|nanos| Time(at.0.saturating_add_signed(nanos)))
+    }
+
+    /// What a pair of events adds to the work between them, in nanoseconds.
+    pub fn overhead(&self) -> u64 {
+        self.overhead.unwrap_or(0)
+    }
+}
+
+fn elapsed(driver: &Driver, from: Event, to: Event) -> Result<i64, Status> {
+    let mut milliseconds = 0.0;
+    // SAFETY: both events are ours, and have been recorded.
+    match unsafe { driver.cuEventElapsedTime(&mut milliseconds, from, to) } {
+        Status::SUCCESS => Ok((f64::from(milliseconds) * 1e6) as i64),
+        status => Err(status),
     }
 }

@@ -1,34 +1,46 @@
-//! The clock that needs only the driver: a CUDA event before and after each operation.
+//! The clock that needs only the driver: a CUDA event before and after an operation.
 
 use std::collections::VecDeque;
-use std::sync::Mutex;
+use std::sync::{Mutex, OnceLock};
 
 use rustc_hash::FxHashMap;
 use whyidle_blame::{StreamId, Time, WaitKind};
 
 use super::anchor::Anchor;
-use super::{Ticket, Timing};
+use super::gate::{Closed, Gates};
+use super::pacing::Crossings;
+use super::{TicketKey, Timing};
 use crate::cuda::Lane;
 use crate::cuda::driver::{Context, Driver, Event, Status, fetch};
 use crate::os::{self, lock};
 
 /// Operations in flight past this many in one context go untimed.
 const MAX_PAIRS: usize = 32 * 1024;
-/// What a pair of events adds to the work between them, in nanoseconds.
-const PAIR_OVERHEAD: u64 = 2_300;
 
 #[derive(Clone, Copy)]
-pub struct Pair {
+struct Pair {
     start: Event,
     end: Event,
 }
 
 struct Bracket {
     pair: Pair,
-    ticket: Ticket,
-    /// When the submitting call returned, and what that says about the operation.
-    returned: Time,
-    wait: WaitKind,
+    ticket: TicketKey,
+    call: CallReturned,
+}
+
+/// What the submitting call's return says about the operation.
+#[derive(Clone, Copy)]
+enum CallReturned {
+    /// With no gate, the first event also times the call, which may load a module.
+    BeforeStart(Time),
+    AfterEnd(Time),
+    AnyTime,
+}
+
+pub struct OpenBracket {
+    pair: Pair,
+    gate: Option<Closed>,
 }
 
 #[derive(Default)]
@@ -36,6 +48,9 @@ pub struct ContextEvents {
     /// Shared with the hooks, and never held across a call to the driver.
     pool: Mutex<Pool>,
     reader: Mutex<Reader>,
+    /// Made before the first operation; none if the driver refused.
+    pub(super) gates: OnceLock<Option<Gates>>,
+    pub crossings: Crossings,
 }
 
 #[derive(Default)]
@@ -53,50 +68,60 @@ struct Reader {
     context_is_gone: bool,
 }
 
-impl Pair {
-    pub fn open(driver: &Driver, lane: Lane) -> Option<Self> {
-        let pair = lane.context.events.take_pair(driver, lane.context.handle)?;
+impl OpenBracket {
+    /// `gate_user` is set if the stream may be held back while the call is made.
+    pub fn open(driver: &Driver, lane: Lane, gate_user: Option<u32>) -> Option<Self> {
+        let events = &lane.context.events;
+        let pair = events.take_pair(driver, lane.context.handle)?;
+        let gate = gate_user.and_then(|user| events.gates.get()?.as_ref()?.close(driver, lane.handle, user));
+        let bracket = Self { pair, gate };
         // SAFETY: our event, on a stream that the program is about to use.
         if unsafe { driver.cuEventRecord(pair.start, lane.handle) }.ok().is_none() {
-            pair.cancel(lane);
+            bracket.cancel(lane);
             return None;
         }
-        Some(pair)
+        Some(bracket)
+    }
+
+    pub fn is_gated(&self) -> bool {
+        self.gate.is_some()
     }
 
     pub fn cancel(self, lane: Lane) {
-        lock(&lane.context.events.pool).free.push(self);
+        lock(&lane.context.events.pool).free.push(self.pair);
     }
 
-    pub fn close(self, driver: &Driver, lane: Lane, wait: WaitKind, ticket: Ticket) -> Option<Ticket> {
-        let returned = os::now();
+    pub fn close(self, driver: &Driver, lane: Lane, wait: WaitKind, ticket: TicketKey) -> Option<()> {
+        let (pair, returned) = (self.pair, os::now());
+        let call = match wait {
+            WaitKind::Finished => CallReturned::AfterEnd(returned),
+            WaitKind::Slot if !self.is_gated() => CallReturned::BeforeStart(returned),
+            _ => CallReturned::AnyTime,
+        };
         // After a call that finished its work the stream is idle, and the program may rely on finding it so.
         // SAFETY: our event, on a stream that the program has just used.
-        if wait != WaitKind::Finished && unsafe { driver.cuEventRecord(self.end, lane.handle) }.ok().is_none()
-        {
+        if wait != WaitKind::Finished && unsafe { driver.cuEventRecord(pair.end, lane.handle) }.ok().is_none() {
             self.cancel(lane);
             return None;
         }
-        lock(&lane.context.events.pool)
-            .submitted
-            .push((lane.stream.id, Bracket { pair: self, ticket, returned, wait }));
-        Some(ticket)
+        drop(self);
+        lock(&lane.context.events.pool).submitted.push((lane.stream.id, Bracket { pair, ticket, call }));
+        Some(())
     }
 }
 
 impl Bracket {
     fn span(&self, driver: &Driver, anchor: &Anchor) -> Result<(Time, Time), Status> {
-        let end = if self.wait == WaitKind::Finished {
-            self.returned
-        } else {
-            anchor.time_of(driver, self.pair.end)?
+        let end = match self.call {
+            CallReturned::AfterEnd(returned) => returned,
+            _ => anchor.time_of(driver, self.pair.end)?,
         };
         let mut start = anchor.time_of(driver, self.pair.start)?;
-        if self.wait == WaitKind::Slot {
-            // On an idle stream the first event also times the call, which may load a module.
-            start = start.max(self.returned);
+        if let CallReturned::BeforeStart(returned) = self.call {
+            start = start.max(returned);
         }
-        Ok((Time(start.0 + PAIR_OVERHEAD).min(end), end))
+        let margin = anchor.overhead().min(os::between(start, end)) / 2;
+        Ok((Time(start.0 + margin).min(end), os::before(end, margin)))
     }
 }
 
@@ -130,7 +155,7 @@ impl ContextEvents {
         driver.within(context, || {
             reader.anchor = reader.anchor.take().or_else(|| Anchor::new(driver));
             let anchor = reader.anchor.as_mut()?;
-            anchor.renew(driver).then_some(())?;
+            anchor.renew(driver, self.gates.get().and_then(Option::as_ref)).then_some(())?;
             reader.queues.retain(|_, queue| {
                 while let Some(bracket) = queue.front() {
                     match bracket.span(driver, anchor) {

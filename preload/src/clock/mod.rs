@@ -6,20 +6,26 @@
 mod anchor;
 mod cupti;
 mod events;
+mod gate;
+mod pacing;
 mod timing;
 
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 
-use whyidle_blame::Time;
+use whyidle_blame::estimate::KindId;
+use whyidle_blame::{ThreadId, Time};
 use whyidle_profile::GpuClock;
 
 pub use self::cupti::LIBRARIES as CUPTI_LIBRARIES;
 use self::cupti::Session;
 pub use self::events::ContextEvents;
-use self::events::Pair;
+use self::events::OpenBracket;
+use self::gate::Gates;
+use self::pacing::{Choice, Kinds};
+pub use self::pacing::{Pacer, Shape};
 pub use self::timing::*;
-use crate::cuda::driver::Driver;
+use crate::cuda::driver::{CAPTURE_MODE_RELAXED, Driver};
 use crate::cuda::{Gpu, GpuContext, KernelNames, Lane};
 use crate::interpose::threads::OwnThread;
 use crate::os::{self, MILLISECOND, SECOND, lock};
@@ -28,7 +34,6 @@ use crate::requests::Requests;
 
 const CUPTI_INTERVAL: u64 = 100 * MILLISECOND;
 const EVENTS_INTERVAL: u64 = 20 * MILLISECOND;
-const CAPTURE_MODE_RELAXED: i32 = 2;
 
 pub struct Clock {
     process: &'static Process,
@@ -36,6 +41,8 @@ pub struct Clock {
     cupti: Option<&'static Session>,
     /// `CUDA_LAUNCH_BLOCKING`: a launch returns when its kernel has finished.
     pub launches_block: bool,
+    pub kinds: Kinds,
+    gates: Mutex<Vec<Gates>>,
     inbox: Mutex<Vec<Timing>>,
     requests: Requests,
     /// The process is exiting, and the driver may be shutting down.
@@ -46,14 +53,15 @@ pub struct Clock {
 /// How an operation that is about to be submitted will be timed.
 pub enum Timer {
     Cupti,
-    Events(Pair),
+    Events { bracket: OpenBracket, teaches: Option<KindId>, held: bool },
+    Estimate(KindId),
     None,
 }
 
 impl Timer {
     pub fn cancel(self, lane: Lane) {
-        if let Self::Events(pair) = self {
-            pair.cancel(lane);
+        if let Self::Events { bracket, .. } = self {
+            bracket.cancel(lane);
         }
     }
 }
@@ -85,6 +93,8 @@ impl Clock {
             driver,
             cupti,
             launches_block: std::env::var_os("CUDA_LAUNCH_BLOCKING").is_some_and(|value| value == "1"),
+            kinds: Kinds::new(),
+            gates: Mutex::default(),
             inbox: Mutex::default(),
             requests: Requests::default(),
             finished: AtomicBool::new(reader.is_err()),
@@ -101,15 +111,45 @@ impl Clock {
         if self.session().is_some() { GpuClock::Cupti } else { GpuClock::Events }
     }
 
+    /// `shape` is none for an operation that cannot be estimated, and `may_gate` false for one whose call
+    /// may wait for the device.
     #[inline]
-    pub fn before(&self, lane: Lane) -> Timer {
+    pub fn before(&self, lane: Lane, shape: Option<Shape>, may_gate: bool, pacer: &mut Pacer, thread: ThreadId) -> Timer {
         if self.finished.load(SeqCst) {
-            Timer::None
+            return Timer::None;
         } else if self.session().is_some() {
-            Timer::Cupti
-        } else {
-            Pair::open(self.driver, lane).map_or(Timer::None, Timer::Events)
+            return Timer::Cupti;
         }
+        let held = lane.context.events.crossings.is_held(lane.stream);
+        let kind = match shape.map(|shape| pacer.choose(&self.kinds, shape)) {
+            Some(Choice::Estimate(kind)) if !held => return Timer::Estimate(kind),
+            Some(Choice::Estimate(kind) | Choice::Time(kind)) => Some(kind),
+            Some(Choice::First) | None => None,
+        };
+        self.time(lane, kind, may_gate, held, thread)
+    }
+
+    #[inline(never)]
+    fn time(&self, lane: Lane, kind: Option<KindId>, may_gate: bool, held: bool, thread: ThreadId) -> Timer {
+        lane.context.events.gates.get_or_init(|| {
+            let gates = Gates::new(self.driver, lane.context.handle);
+            if gates.is_none() {
+                self.process.quality.notice(
+                    "The driver cannot hold a stream back, so every operation was timed, and short ones seem a few \
+                     microseconds too long.",
+                );
+            }
+            gates.inspect(|&gates| lock(&self.gates).push(gates))
+        });
+        let gate_user = (may_gate && kind.is_some()).then_some(thread.0);
+        OpenBracket::open(self.driver, lane, gate_user).map_or(Timer::None, |bracket| {
+            Timer::Events { teaches: kind.filter(|_| bracket.is_gated() || !may_gate), bracket, held }
+        })
+    }
+
+    /// For the collector, which never calls the driver and so is never held up by it.
+    pub fn open_overdue_gates(&self) {
+        lock(&self.gates).iter().for_each(Gates::open_overdue);
     }
 
     pub fn deliver(&self, timings: impl IntoIterator<Item = Timing>) {
@@ -146,8 +186,7 @@ impl Clock {
 
     fn read_until_finished(&self, gpu: &Gpu) {
         // Otherwise asking about an event would destroy a capture that another thread has begun.
-        // SAFETY: the mode is writable.
-        unsafe { self.driver.cuThreadExchangeStreamCaptureMode(&mut { CAPTURE_MODE_RELAXED }) };
+        self.driver.exchange_capture_mode(CAPTURE_MODE_RELAXED);
         let mut cpu_time = 0;
         while !self.stopped.load(SeqCst) {
             let round = self.requests.next_round(if self.session().is_some() {

@@ -1,5 +1,6 @@
 //! What a clock reports, and how that is matched to the call that caused it.
 
+use whyidle_blame::estimate::KindId;
 use whyidle_blame::{DeviceId, ThreadId, Time};
 
 use crate::record::Work;
@@ -16,28 +17,27 @@ pub enum Parts {
     Named,
 }
 
+/// Where an operation's times will come from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Ticket {
-    Correlation {
-        id: u32,
-        parts: Parts,
-    },
-    /// One of ours, which is answered by exactly one timing.
-    Issued {
-        thread: ThreadId,
-        serial: u32,
-    },
+    Correlation { id: u32, parts: Parts },
+    /// Exactly one timing of our own. `teaches`: it is clean enough to stand for others of its kind.
+    /// `held`: the operation may have waited for another stream.
+    Issued { key: TicketKey, teaches: Option<KindId>, held: bool },
+    Estimate(KindId),
 }
 
+/// Matches a timing to its ticket: an issuer, which is zero for CUPTI, and a serial number.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct TicketKey(u64);
+pub struct TicketKey(u32, u32);
 
-impl Ticket {
-    pub fn key(self) -> TicketKey {
-        match self {
-            Self::Correlation { id, .. } => TicketKey(id.into()),
-            Self::Issued { thread, serial } => TicketKey((u64::from(thread.0) + 1) << 32 | u64::from(serial)),
-        }
+impl TicketKey {
+    pub fn correlation(id: u32) -> Self {
+        Self(0, id)
+    }
+
+    pub fn issued(thread: ThreadId, serial: u32) -> Self {
+        Self(thread.0.wrapping_add(1), serial)
     }
 }
 
@@ -51,8 +51,8 @@ pub struct Timing {
 }
 
 impl Timing {
-    pub fn of(ticket: Ticket, span: Option<(Time, Time)>) -> Self {
-        Self { ticket: ticket.key(), span, record: None }
+    pub fn of(ticket: TicketKey, span: Option<(Time, Time)>) -> Self {
+        Self { ticket, span, record: None }
     }
 }
 

@@ -3,7 +3,7 @@
 use rustc_hash::FxHashMap;
 use whyidle_blame::{ContextId, Direction, Remark};
 use whyidle_profile::{Frame, FrameId, Module, NodeId, Tree};
-use whyidle_unwind::{Place, Stack};
+use whyidle_unwind::{Place, PythonSource, Stack};
 
 use crate::cuda::Api;
 use crate::process::Process;
@@ -76,6 +76,12 @@ impl Contexts {
         *self.frames.entry(frame).or_insert_with(|| {
             let described = match frame.place() {
                 Place::Unmapped { address } => Frame::Unmapped { address },
+                Place::Python(frame) => match self.process.modules.python_source(frame) {
+                    Some(PythonSource { function, file, line }) => Frame::Source { function, file, line },
+                    None => Frame::Unmapped { address: 0 },
+                },
+                Place::GilWait => Frame::Remark("[GIL wait]".into()),
+                Place::GarbageCollection => Frame::Remark("[garbage collection]".into()),
                 Place::Native { module, address } => {
                     let module = self.process.modules.info(module).map(|info| Module {
                         path: info.path,

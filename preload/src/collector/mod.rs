@@ -122,6 +122,9 @@ impl Collector {
         let open: Vec<_> = self.taps.iter().filter_map(|tap| tap.calls.open_wait(now)).collect();
         let outcome = books.timeline.outcome(now, &open);
         let shared = &books.process.quality;
+        if let Some(sentence) = books.process.modules.python_notice() {
+            shared.notice(sentence);
+        }
         let counts = [
             (quality::SAMPLES, books.counts.samples),
             (quality::PARTIAL_SAMPLE_STACKS, books.counts.partial_samples),

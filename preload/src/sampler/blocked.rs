@@ -37,7 +37,8 @@ pub fn inspect(tid: Tid) -> io::Result<Option<Blocked>> {
             || (arch::WATCH_SYSCALLS.contains(&number) && first_argument == 0)
             || (arch::TRANSFER_SYSCALLS.contains(&number) && is_storage(tid, first_argument));
         let activity = if working { Activity::BlockedWorking } else { Activity::BlockedWaiting };
-        (pc != 0).then(|| Blocked { start: Start::blocked(pc, sp), activity })
+        let futex = (number == libc::SYS_futex).then_some(first_argument);
+        (pc != 0).then(|| Blocked { start: Start::blocked(pc, sp).waiting_on(futex), activity })
     })
 }
 

@@ -156,6 +156,10 @@ impl<'a> Object<'a> {
         self.extent_of(self.of_type(libc::PT_GNU_EH_FRAME).next()?)
     }
 
+    pub fn dynamic_section(&self) -> Option<Extent<'a>> {
+        self.extent_of(self.of_type(libc::PT_DYNAMIC).next()?)
+    }
+
     pub fn build_id(&self) -> Option<Extent<'a>> {
         const NT_GNU_BUILD_ID: usize = 3;
         self.of_type(libc::PT_NOTE).find_map(|segment| {

@@ -1,6 +1,7 @@
 //! The table of loaded code, readable from signal handlers while it changes.
 
 mod bytes;
+mod exports;
 mod file;
 mod loader;
 mod loader_lock;
@@ -8,17 +9,19 @@ mod module;
 mod published;
 
 pub(crate) use bytes::Bytes;
+pub(crate) use exports::Exports;
 pub(crate) use module::{Module, Role};
 
-use crate::frame::{Frame, ModuleId};
+use crate::frame::{Frame, ModuleId, PythonFrame};
+use crate::python::{Interpreter, Layout, Names, PythonSource, UnsupportedPython};
 use crate::shapes::Shapes;
 use file::Paths;
-use loader::{Changes, Loader};
+use loader::{Changes, Loader, Object};
 use loader_lock::LoaderLock;
 use published::{Pinned, Published};
 use rustc_hash::FxHashMap;
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
 /// What is needed to find a module's file later, and to know that it is the same build.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
@@ -32,17 +35,32 @@ pub struct ModuleInfo {
     pub modified_ns: u64,
 }
 
-/// The modules at one moment, in order of address.
+/// The first module that holds a Python interpreter.
+#[derive(Clone)]
+struct Python {
+    module: Arc<Module>,
+    interpreter: Result<Arc<Interpreter>, UnsupportedPython>,
+}
+
+/// What is loaded at one moment.
 #[derive(Default)]
-pub(crate) struct Snapshot(Vec<Arc<Module>>);
+pub(crate) struct Snapshot {
+    /// In order of address.
+    modules: Vec<Arc<Module>>,
+    python: Option<Python>,
+}
 
 impl Snapshot {
+    pub fn interpreter(&self) -> Option<&Interpreter> {
+        self.python.as_ref()?.interpreter.as_deref().ok()
+    }
+
     pub fn module_at(&self, address: u64) -> Option<&Module> {
         self.shared_module_at(address).map(Arc::as_ref)
     }
 
     fn shared_module_at(&self, address: u64) -> Option<&Arc<Module>> {
-        let module = self.0.get(self.0.partition_point(|module| module.code.end <= address))?;
+        let module = self.modules.get(self.modules.partition_point(|module| module.code.end <= address))?;
         module.code.contains(&address).then_some(module)
     }
 }
@@ -92,6 +110,7 @@ pub struct Modules {
     snapshots: Published<Snapshot>,
     version: AtomicU64,
     shapes: Shapes,
+    python_names: OnceLock<Arc<Names>>,
     writer: Mutex<Writer>,
 }
 
@@ -108,6 +127,7 @@ impl Modules {
             snapshots: Published::new(),
             version: AtomicU64::new(0),
             shapes: Shapes::new(),
+            python_names: OnceLock::new(),
             writer: Mutex::default(),
         }
     }
@@ -127,25 +147,57 @@ impl Modules {
     fn publish(&self, loader: &Loader, files: &mut Files) -> bool {
         let old = self.snapshot();
         let mut paths = Paths::default();
-        let (mut modules, mut kept) = (Vec::with_capacity(old.0.len() + 1), 0);
-        for object in loader.objects() {
+        let (mut modules, mut kept) = (Vec::with_capacity(old.modules.len() + 1), 0);
+        let (objects, mut python) = (loader.objects(), None);
+        for object in &objects {
             let Some(code) = object.code() else { continue };
-            if let Some(module) = old.shared_module_at(code.start).filter(|module| module.is(&object)) {
+            if let Some(module) = old.shared_module_at(code.start).filter(|module| module.is(object)) {
                 modules.push(module.clone());
                 kept += 1;
-            } else {
-                modules.extend(Module::new(&object, self.hide, &mut paths, files).map(Arc::new));
+                python = python.or_else(|| old.python.clone().filter(|old| Arc::ptr_eq(&old.module, module)));
+            } else if let Some(module) = Module::new(object, self.hide, &mut paths, files).map(Arc::new) {
+                python = python.or_else(|| self.python_in(&module, object, objects.first()?));
+                modules.push(module);
             }
         }
         modules.sort_unstable_by_key(|module| module.code.start);
-        let step = if kept < old.0.len() { Version::UNLOAD + 1 } else { 1 };
+        // A partial stack that was remembered with no interpreter may yet have Python frames.
+        let outdated = kept < old.modules.len() || python.is_some() != old.python.is_some();
+        let step = if outdated { Version::UNLOAD + 1 } else { 1 };
         drop(old);
         // SAFETY: `files` is borrowed from the writer's lock, so no other thread is publishing.
-        let published = unsafe { self.snapshots.publish(Snapshot(modules)) };
+        let published = unsafe { self.snapshots.publish(Snapshot { modules, python }) };
         if published {
             self.version.fetch_add(step, Ordering::Release);
         }
         published
+    }
+
+    fn python_in(&self, module: &Arc<Module>, object: &Object, program: &Object) -> Option<Python> {
+        let exports = Exports::of(object).filter(Interpreter::is_in)?;
+        let names = || self.python_names.get_or_init(|| Arc::new(Names::new())).clone();
+        let interpreter = Interpreter::new(module.clone(), &exports, Exports::of(program).as_ref(), names);
+        Some(Python { module: module.clone(), interpreter: interpreter.map(Arc::new) })
+    }
+
+    /// How the process's Python interpreter is read, if it has one.
+    pub fn python_layout(&self) -> Option<Result<Layout, UnsupportedPython>> {
+        let snapshot = self.snapshot();
+        let interpreter = snapshot.python.as_ref()?.interpreter.as_ref();
+        Some(interpreter.map(|interpreter| interpreter.layout).map_err(|why| *why))
+    }
+
+    /// A sentence for the user, if Python frames or their names are missing.
+    pub fn python_notice(&self) -> Option<String> {
+        if self.python_names.get().is_some_and(|names| names.overflowed()) {
+            return Some("The program has so many Python functions or files that the later ones are shown as `<unnamed>`.".into());
+        }
+        Some(self.python_layout()?.err()?.to_string())
+    }
+
+    /// Works after the code is freed too. Allocates, and looks for a file that is named by a relative path.
+    pub fn python_source(&self, frame: PythonFrame) -> Option<PythonSource> {
+        Some(self.python_names.get()?.source(frame))
     }
 
     /// Works after the module is unloaded too. Locks.

@@ -24,7 +24,7 @@ pub(crate) enum Role {
 }
 
 pub(crate) struct Module {
-    id: ModuleId,
+    pub id: ModuleId,
     bias: u64,
     /// Live addresses.
     pub code: Range<u64>,

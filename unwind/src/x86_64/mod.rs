@@ -1,10 +1,12 @@
 //! Everything that depends on the processor.
 
+mod calls;
 mod prologue;
 mod start;
 mod step;
 mod switch;
 
+pub(crate) use calls::exits;
 pub(crate) use prologue::{MAX_SLACK, frame_size};
 pub use start::Start;
 pub(crate) use step::{

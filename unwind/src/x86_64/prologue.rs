@@ -58,7 +58,7 @@ fn frame_pointer_set_at(tables: &Tables, function: &Function, context: &mut Cont
     }
 }
 
-fn decode(memory: &mut Memory, address: u64) -> Option<(Instruction, u64)> {
+pub(super) fn decode(memory: &mut Memory, address: u64) -> Option<(Instruction, u64)> {
     use yaxpeax_arch::LengthedInstruction as _;
     const LONGEST: usize = 15;
     let instruction = InstDecoder::default().decode_slice(&memory.bytes::<LONGEST>(address)?).ok()?;

@@ -21,6 +21,7 @@ pub struct Start {
     values: [MaybeUninit<u64>; REGISTER_COUNT],
     /// A bit for each value that is initialised.
     known: u32,
+    futex: Option<u64>,
 }
 
 impl Start {
@@ -35,13 +36,13 @@ impl Start {
             REG_R11, REG_R12, REG_R13, REG_R14, REG_R15, REG_RIP,
         ];
         let values = order.map(|index| MaybeUninit::new(context.uc_mcontext.gregs[index as usize] as u64));
-        Self { values, known: INTERRUPTED }
+        Self { values, known: INTERRUPTED, futex: None }
     }
 
     /// The calling function. The result is good until that function returns.
     #[inline(always)]
     pub fn here() -> Self {
-        let mut start = Self { values: [MaybeUninit::uninit(); REGISTER_COUNT], known: HERE };
+        let mut start = Self { values: [MaybeUninit::uninit(); REGISTER_COUNT], known: HERE, futex: None };
         // SAFETY: writes only to `values`, at each register's DWARF number.
         unsafe {
             std::arch::asm!(
@@ -67,7 +68,16 @@ impl Start {
         let mut values = [MaybeUninit::uninit(); REGISTER_COUNT];
         values[PC.0 as usize].write(pc);
         values[SP.0 as usize].write(sp);
-        Self { values, known: BLOCKED }
+        Self { values, known: BLOCKED, futex: None }
+    }
+
+    /// Says which futex a blocked thread waits on, by which a wait for Python's GIL is told from others.
+    pub fn waiting_on(self, futex: Option<u64>) -> Self {
+        Self { futex, ..self }
+    }
+
+    pub(crate) fn futex(&self) -> Option<u64> {
+        self.futex
     }
 
     #[inline]

@@ -79,7 +79,7 @@ fn a_stack_that_is_gone_is_not_read() {
     let low =
         unsafe { libc::mmap(std::ptr::null_mut(), size, 0, libc::MAP_PRIVATE | libc::MAP_ANONYMOUS, -1, 0) }
             as usize;
-    let bounds = StackBounds { low, high: low + size };
+    let bounds = StackBounds { low, high: low + size, thread: 0 };
     let stack = unwind(&scene, libc::getppid as *const () as u64, low as u64 + 4096, bounds);
     assert_eq!((stack.frames.len(), stack.whole), (1, false));
 }

@@ -61,7 +61,7 @@ impl Scene {
     pub fn describe(&self, stack: &Taken) -> String {
         let names = stack.frames.iter().filter_map(|frame| match frame.place() {
             Place::Native { module, address } => self.name(module, address),
-            Place::Unmapped { .. } => Some("?".into()),
+            _ => Some("?".into()),
         });
         names.chain(stack.whole.then(|| "ROOT".into())).collect::<Vec<_>>().join(" ")
     }

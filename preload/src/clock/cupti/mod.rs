@@ -93,8 +93,8 @@ impl Session {
         let cupti = Functions::resolve(find::library(process.settings.cupti.as_deref(), driver)?);
         let mut subscriber = 0;
         // SAFETY: the callback has the signature that CUPTI calls.
-        cupti
-            .check(unsafe { cupti.cuptiSubscribe(&mut subscriber, callbacks::callback, ptr::null_mut()) })?;
+        let result = unsafe { cupti.cuptiSubscribe(&mut subscriber, callbacks::callback, ptr::null_mut()) };
+        cupti.check(result)?;
         let session = SESSION.get_or_init(|| Self {
             cupti,
             subscriber,

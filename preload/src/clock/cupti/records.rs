@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 use whyidle_blame::{DeviceId, Direction, Time};
 
 use super::{SUCCESS, Session};
-use crate::clock::{Parts, Ticket, Timing};
+use crate::clock::{TicketKey, Timing};
 use crate::os::{self, SECOND};
 use crate::record::Work;
 
@@ -122,7 +122,7 @@ pub unsafe fn read(session: &Session, buffer: *mut u8, filled: usize) -> Vec<Tim
             let is_valid =
                 !span.contains(&0) && start <= end && plausible.contains(&start) && plausible.contains(&end);
             if let (Some(work), true) = (work, is_valid) {
-                let ticket = Ticket::Correlation { id, parts: Parts::One }.key();
+                let ticket = TicketKey::correlation(id);
                 timings.push(Timing {
                     ticket,
                     span: Some((start, end)),

@@ -1,0 +1,103 @@
+//! How long each kind of operation takes, how often it should be timed, and how good the estimates are.
+
+use crate::Nanos;
+
+/// Operations expected to take equally long: one kernel at one size, say. Small and dense.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct KindId(pub u16);
+
+/// Timing an operation costs about 3.5 µs. One timing for this much GPU time keeps that under 1%.
+const NANOS_PER_TIMING: f64 = 500_000.0;
+const LONGEST_PERIOD: f64 = 128.0;
+/// Averages follow about this many of the latest timings.
+const MEMORY: u32 = 32;
+/// What calibration leaves of the events' own cost, in each operation.
+const BIAS: f64 = 300.0;
+
+#[derive(Clone, Copy, Default)]
+struct Kind {
+    mean: f64,
+    variance: f64,
+    timings: u32,
+    /// Timings since the last surprise.
+    trusted: u32,
+    estimated: u64,
+    period: u8,
+}
+
+/// The part of `gpu_time` that was estimated.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Accuracy {
+    pub ops: u64,
+    pub time: Nanos,
+    /// Two standard errors, plus the bias that calibration may leave.
+    pub error: Nanos,
+}
+
+#[derive(Default)]
+pub(super) struct Durations {
+    kinds: Vec<Kind>,
+    changed: Vec<KindId>,
+    estimated_time: Nanos,
+}
+
+impl Durations {
+    fn kind(&mut self, id: KindId) -> &mut Kind {
+        let index = usize::from(id.0);
+        if index >= self.kinds.len() {
+            self.kinds.resize(index + 1, Kind::default());
+        }
+        &mut self.kinds[index]
+    }
+
+    /// Mean and variance. Even a kind that has never varied is allowed 2%.
+    pub fn expected(&mut self, id: KindId) -> (f64, f64) {
+        let kind = self.kind(id);
+        (kind.mean, kind.variance.max((0.02 * kind.mean).powi(2)).max(1.0))
+    }
+
+    pub fn learn(&mut self, id: KindId, duration: Nanos) {
+        let kind = self.kind(id);
+        (kind.timings, kind.trusted) = (kind.timings.saturating_add(1), kind.trusted.saturating_add(1));
+        let (weight, deviation) = (1.0 / f64::from(kind.timings.min(MEMORY)), duration.0 as f64 - kind.mean);
+        kind.mean += weight * deviation;
+        kind.variance = (1.0 - weight) * (kind.variance + weight * deviation * deviation);
+        self.pace(id);
+    }
+
+    /// Something that may have been of this kind took far longer than expected.
+    pub fn doubt(&mut self, id: KindId) {
+        self.kind(id).trusted = 0;
+        self.pace(id);
+    }
+
+    fn pace(&mut self, id: KindId) {
+        let kind = self.kind(id);
+        let by_cost = NANOS_PER_TIMING / (kind.mean + 2.0 * kind.variance.sqrt()).max(1.0);
+        let by_evidence = f64::from(kind.trusted).powi(2) / 4.0;
+        let period = by_cost.min(by_evidence).clamp(1.0, LONGEST_PERIOD) as u8;
+        if std::mem::replace(&mut kind.period, period) != period {
+            self.changed.push(id);
+        }
+    }
+
+    pub fn new_periods(&mut self) -> impl Iterator<Item = (KindId, u8)> {
+        self.changed.drain(..).map(|id| (id, self.kinds[usize::from(id.0)].period))
+    }
+
+    pub fn count(&mut self, id: KindId, duration: Nanos) {
+        self.kind(id).estimated += 1;
+        self.estimated_time += duration;
+    }
+
+    pub fn accuracy(&self) -> Accuracy {
+        let ops = self.kinds.iter().map(|kind| kind.estimated).sum();
+        // The error of the mean is shared by all of a kind's estimates; each operation's own is not.
+        let variance = |kind: &Kind| {
+            let count = kind.estimated as f64;
+            kind.variance * (count * count / f64::from(kind.timings.max(1)) + count)
+        };
+        let error = 2.0 * self.kinds.iter().map(variance).sum::<f64>().sqrt() + BIAS * ops as f64;
+        Accuracy { ops, time: self.estimated_time, error: Nanos(error as u64) }
+    }
+}
