@@ -1,6 +1,7 @@
-//! Divides a device's span into busy, idle and unmeasured time.
+//! Divides a device's span into busy, idle and unmeasured time, and sets paused time apart.
 
 use crate::gap_samples::GapSamples;
+use crate::time::Hidden;
 use crate::{DeviceId, DeviceTotals, Nanos, Time};
 
 #[derive(Clone, Copy)]
@@ -32,15 +33,18 @@ pub(crate) struct Device {
     pub samples: GapSamples,
     used: bool,
     occupants: [u32; 2],
-    /// The blind time before `totals.last`.
-    blind: Nanos,
+    /// Before `totals.last`.
+    hidden: Hidden,
+    /// The most `Unseen` events that came before the submission of any operation that has started.
+    unseen_before: u32,
 }
 
 impl Device {
     pub fn new(device: DeviceId) -> Self {
-        let (first, last, busy, idle, unmeasured) = Default::default();
-        let totals = DeviceTotals { device, first, last, busy, idle, unmeasured };
-        Self { totals, samples: GapSamples::default(), used: false, occupants: [0; 2], blind: Nanos(0) }
+        let (first, last, busy, idle, unmeasured, paused) = Default::default();
+        let totals = DeviceTotals { device, first, last, busy, idle, unmeasured, paused };
+        let (samples, hidden) = Default::default();
+        Self { totals, samples, used: false, occupants: [0; 2], hidden, unseen_before: 0 }
     }
 
     pub fn used(&self) -> bool {
@@ -51,38 +55,43 @@ impl Device {
         self.used && self.occupants == [0; 2]
     }
 
-    pub fn occupy(&mut self, at: Time, blind: Nanos, how: Occupancy) -> Option<Gap> {
+    /// `unseen_before` counts the `Unseen` events before the occupant's submission.
+    pub fn occupy(&mut self, at: Time, hidden: Hidden, how: Occupancy, unseen_before: u32) -> Option<Gap> {
+        let follows_unseen = unseen_before > self.unseen_before;
+        self.unseen_before = self.unseen_before.max(unseen_before);
         let gap = if self.used {
-            self.pass(at, blind)
+            self.pass(at, hidden, follows_unseen)
         } else {
-            (self.used, self.totals.first, self.totals.last, self.blind) = (true, at, at, blind);
+            (self.used, self.totals.first, self.totals.last, self.hidden) = (true, at, at, hidden);
             None
         };
         self.occupants[how as usize] += 1;
         gap
     }
 
-    pub fn vacate(&mut self, at: Time, blind: Nanos, how: Occupancy) {
-        self.pass(at, blind);
+    pub fn vacate(&mut self, at: Time, hidden: Hidden, how: Occupancy) {
+        self.pass(at, hidden, false);
         self.occupants[how as usize] -= 1;
     }
 
-    fn pass(&mut self, until: Time, blind: Nanos) -> Option<Gap> {
-        let (start, blind_before) = (self.totals.last, self.blind);
+    fn pass(&mut self, until: Time, hidden: Hidden, doubtful: bool) -> Option<Gap> {
+        let (start, blind_before) = (self.totals.last, self.hidden.blind);
         let passed = until - start;
-        let unseen = passed.min(blind - blind_before);
+        let blind = passed.min(hidden.blind - blind_before);
+        let paused = blind.min(hidden.paused - self.hidden.paused);
         self.totals.last = start + passed;
-        self.blind += unseen;
-        match self.occupants {
-            [0, 0] => {
-                self.totals.unmeasured += unseen;
-                self.totals.idle += passed - unseen;
-                return Some(Gap { start, blind_before, idle: passed - unseen });
-            }
-            [0, _] => self.totals.unmeasured += passed,
-            _ => self.totals.busy += passed,
+        self.hidden.blind += blind;
+        self.hidden.paused += paused;
+        let [busy, in_doubt] = self.occupants;
+        if busy > 0 {
+            self.totals.busy += passed;
+            return None;
         }
-        None
+        let idle = if doubtful || in_doubt > 0 { Nanos(0) } else { passed - blind };
+        self.totals.idle += idle;
+        self.totals.paused += paused;
+        self.totals.unmeasured += passed - paused - idle;
+        (in_doubt == 0).then_some(Gap { start, blind_before, idle })
     }
 }
 

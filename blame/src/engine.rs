@@ -57,6 +57,8 @@ impl Engine {
                 }
             }
             Event::Blind { start, end } => sweep.expect(start, Call::Blind { end }),
+            Event::Paused { start, end } => sweep.expect(start, Call::Paused { end }),
+            Event::Unseen { at } => sweep.expect(at, Call::Unseen),
             Event::ThreadEnded { at, thread, heir } => sweep.expect(at, Call::ThreadEnded { thread, heir }),
         }
     }

@@ -81,6 +81,11 @@ pub enum Event {
     Transfer { site: Site, stream: Option<Stream>, direction: Direction, bytes: u64, inferred: bool },
     /// Nothing was recorded between `start` and `end`, or some calls were lost: a gap there is unmeasured.
     Blind { start: Time, end: Time },
+    /// Capture was paused between `start` and `end`: a gap there is no part of the span.
+    Paused { start: Time, end: Time },
+    /// Work that will never be told may be queued. On each device, a gap is unmeasured if the first
+    /// operation to run of those submitted from now on ends it.
+    Unseen { at: Time },
     /// The thread is gone. With `heir`, all its charges, past and future, move to that id.
     ThreadEnded { at: Time, thread: ThreadId, heir: Option<ThreadId> },
 }
@@ -116,7 +121,7 @@ pub enum WaitKind {
     Possible,
     /// A slow submission, with `Target::Op`. On a full queue it waited for a slot: until the last time
     /// within the call that an earlier operation ended, or throughout if none did. On a queue that is not
-    /// full it is judged as `Possible`, but never waits on its own operation.
+    /// full it is judged as `Possible` if it took `Config::slow_submission`, but never waits on its own operation.
     Slot,
 }
 

@@ -49,6 +49,8 @@ pub(crate) struct Op {
     pub assumed: Nanos,
     /// The blind time before `at`.
     pub blind_before: Nanos,
+    /// The `Unseen` events before `at`.
+    pub unseen_before: u32,
     pub lane: Lane,
     pub seq: Seq,
     pub needs: Needs,
@@ -77,6 +79,7 @@ impl Op {
             end: Time(0),
             assumed: Nanos(0),
             blind_before: Nanos(0),
+            unseen_before: 0,
             lane: Lane::default(),
             seq: Seq::default(),
             needs: None,

@@ -70,7 +70,7 @@ pub struct Charge {
     pub amount: u64,
 }
 
-/// `busy + idle + unmeasured` is `last - first`.
+/// `busy + idle + unmeasured` is the span, which is `last - first - paused`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct DeviceTotals {
     pub device: DeviceId,
@@ -79,6 +79,8 @@ pub struct DeviceTotals {
     pub busy: Nanos,
     pub idle: Nanos,
     pub unmeasured: Nanos,
+    /// Capture was paused, and no operation is known to have run.
+    pub paused: Nanos,
 }
 
 /// What could not be settled exactly.

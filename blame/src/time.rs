@@ -34,31 +34,59 @@ impl AddAssign for Nanos {
     }
 }
 
-/// The union of the `Blind` intervals that have begun.
+/// The union of the intervals that have begun.
 #[derive(Clone, Copy, Default)]
-pub(crate) struct Blindness {
+struct Union {
     earlier: Nanos,
     start: Time,
     end: Time,
 }
 
-impl Blindness {
-    /// Intervals are added in order of their start.
-    pub fn add(&mut self, start: Time, end: Time) {
+impl Union {
+    fn add(&mut self, start: Time, end: Time) {
         *self = Self { earlier: self.before(start), start, end: end.max(self.end).max(start) };
     }
 
-    pub fn covers(&self, now: Time) -> bool {
-        now < self.end
+    fn before(&self, now: Time) -> Nanos {
+        self.earlier + (now.min(self.end) - self.start)
+    }
+}
+
+/// Time in which nothing was recorded.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Hidden {
+    pub blind: Nanos,
+    /// The part of that in which capture was paused.
+    pub paused: Nanos,
+}
+
+/// The `Blind` and `Paused` intervals, which are added in order of their start.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Blindness {
+    all: Union,
+    paused: Union,
+}
+
+impl Blindness {
+    pub fn add(&mut self, start: Time, end: Time) {
+        self.all.add(start, end);
     }
 
-    /// All the blind time so far.
-    pub fn before(&self, now: Time) -> Nanos {
-        self.earlier + (now.min(self.end) - self.start)
+    pub fn pause(&mut self, start: Time, end: Time) {
+        self.all.add(start, end);
+        self.paused.add(start, end);
+    }
+
+    pub fn covers(&self, now: Time) -> bool {
+        now < self.all.end
+    }
+
+    pub fn before(&self, now: Time) -> Hidden {
+        Hidden { blind: self.all.before(now), paused: self.paused.before(now) }
     }
 
     /// A clock that stands still while nothing is recorded.
     pub fn sighted(&self, now: Time) -> Time {
-        now - self.before(now)
+        now - self.all.before(now)
     }
 }

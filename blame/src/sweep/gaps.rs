@@ -19,8 +19,9 @@ pub(super) struct Stall {
 impl Sweep {
     /// The operation in `slot`, or its part at `account`, takes its device.
     pub(super) fn occupy(&mut self, slot: OpSlot, account: Account, how: Occupancy) {
-        let device = self.devices.get(self.ops[slot].stream.device);
-        if let Some(gap) = device.occupy(self.now, self.blindness.before(self.now), how) {
+        let op = &self.ops[slot];
+        let device = self.devices.get(op.stream.device);
+        if let Some(gap) = device.occupy(self.now, self.blindness.before(self.now), how, op.unseen_before) {
             self.blame_gap(gap, slot, account);
         }
     }
@@ -98,7 +99,7 @@ impl Sweep {
     /// `start` may be in the past, as far back as the device's last change.
     pub(super) fn begin_foreign(&mut self, site: Site, device: DeviceId, start: Time, end: Time) {
         let state = self.devices.get(device);
-        if let Some(gap) = state.occupy(start, self.blindness.before(self.now), Occupancy::Busy) {
+        if let Some(gap) = state.occupy(start, self.blindness.before(self.now), Occupancy::Busy, 0) {
             state.samples.clear();
             self.ledger.add_time(Account::at(site).on(device), Metric::GpuIdleCause, gap.idle);
             self.drop_stalls(|stall| stall.device == device);

@@ -16,6 +16,8 @@ pub(crate) enum Call {
     Wait { exit: Time, site: Site, target: Target, kind: WaitKind },
     Foreign { site: Site, device: DeviceId, end: Time },
     Blind { end: Time },
+    Paused { end: Time },
+    Unseen,
     ThreadEnded { thread: ThreadId, heir: Option<ThreadId> },
 }
 

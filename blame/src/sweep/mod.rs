@@ -73,6 +73,8 @@ pub(crate) struct Sweep {
     threads: FxHashMap<ThreadId, Thread>,
     workers: Workers,
     blindness: Blindness,
+    /// The `Unseen` events so far.
+    unseen: u32,
     last_foreign_end: Time,
     watches: Watches,
     stalls: Vec<Stall>,
@@ -152,6 +154,8 @@ impl Sweep {
             Call::Wait { exit, site, target, kind } => self.begin_wait(exit, site, target, kind),
             Call::Foreign { site, device, end } => self.begin_foreign(site, device, self.now, end),
             Call::Blind { end } => self.blindness.add(self.now, end),
+            Call::Paused { end } => self.blindness.pause(self.now, end),
+            Call::Unseen => self.unseen = self.unseen.saturating_add(1),
             Call::ThreadEnded { thread, heir } => self.end_thread(thread, heir),
         }
     }

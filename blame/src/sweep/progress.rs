@@ -71,6 +71,7 @@ impl Sweep {
         let op = &mut self.ops[slot];
         (op.lane, op.seq, op.needs) = self.order.submit(op.stream, slot);
         (op.stage, op.at, op.blind_before) = (Stage::Queued, self.now, self.now - sighted);
+        op.unseen_before = self.unseen;
         let (device, lane) = (op.stream.device, op.lane);
         if !op.on_device() {
             self.host_functions.insert((lane, op.seq));

@@ -115,6 +115,29 @@ fn blind_time_is_unmeasured_and_the_rest_of_the_gap_is_unsampled() {
 }
 
 #[test]
+fn paused_time_is_no_part_of_the_span_unless_captured_work_runs_on() {
+    let mut script = Script::default();
+    script.kernel(0, A, stream(1), 0, 4 * MS);
+    script.events.push(Event::Paused { start: Time(3 * MS), end: Time(8 * MS) });
+    script.spend(8 * MS, 10 * MS, LOAD, RUNNING);
+    script.kernel(10 * MS, B, stream(1), 10 * MS, 11 * MS);
+    let outcome = script.outcome(S);
+    assert_eq!((usage(&outcome, 0), outcome.devices[0].paused), ([5 * MS, 2 * MS, 0], Nanos(4 * MS)));
+    assert_eq!(outcome.at(GpuIdleCause, LOAD), 2 * MS);
+}
+
+#[test]
+fn a_gap_that_work_from_a_pause_may_have_filled_is_unmeasured() {
+    let mut script = Script::default();
+    script.kernel(0, A, stream(1), 0, 10 * MS);
+    script.events.push(Event::Paused { start: Time(MS), end: Time(2 * MS) });
+    script.events.push(Event::Unseen { at: Time(2 * MS) });
+    script.kernel(3 * MS, B, stream(1), 30 * MS, 31 * MS);
+    script.kernel(32 * MS, B, stream(1), 32 * MS, 33 * MS);
+    assert_eq!(usage(&script.outcome(S), 0), [12 * MS, MS, 20 * MS]);
+}
+
+#[test]
 fn foreign_work_may_arrive_after_the_watermark_has_passed_it() {
     let (mut script, mut engine, stranger) = (Script::default(), Engine::new(Config::default()), site(9, 9));
     script.kernel(0, A, stream(1), 0, MS);

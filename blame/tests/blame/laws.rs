@@ -130,11 +130,11 @@ fn spoil(event: &mut Event, rng: &mut Rng, latest: u64) {
         (Event::Sample { weight, .. }, 0) => *weight = Nanos(time.0),
         (Event::ThreadEnded { heir, .. }, 0 | 1) => *heir = Some(ThreadId(rng.u32(..6))),
         (Event::Ran { end, .. } | Event::Foreign { end, .. } | Event::Blind { end, .. }, 1)
-        | (Event::Wait { exit: end, .. }, 1) => *end = time,
+        | (Event::Wait { exit: end, .. } | Event::Paused { end, .. }, 1) => *end = time,
         (Event::Ran { start, .. } | Event::Foreign { start, .. } | Event::Blind { start, .. }, _)
-        | (Event::Wait { entry: start, .. }, _) => *start = time,
+        | (Event::Wait { entry: start, .. } | Event::Paused { start, .. }, _) => *start = time,
         (Event::Submit { at, .. } | Event::Record { at, .. } | Event::Follow { at, .. }, _)
-        | (Event::Sample { at, .. } | Event::ThreadEnded { at, .. }, _) => *at = time,
+        | (Event::Sample { at, .. } | Event::ThreadEnded { at, .. } | Event::Unseen { at }, _) => *at = time,
         (Event::Transfer { bytes, .. }, _) => *bytes = time.0,
     }
 }
@@ -174,9 +174,5 @@ fn nonsense_breaks_no_sum() {
 
 #[test]
 fn the_end_of_time_overflows_nothing() {
-    for_nonsense(u64::MAX, |outcome| {
-        for totals in &outcome.devices {
-            assert_eq!(totals.busy.0 + totals.idle.0 + totals.unmeasured.0, totals.last.0 - totals.first.0);
-        }
-    });
+    for_nonsense(u64::MAX, |outcome| outcome.devices.iter().for_each(check::span));
 }

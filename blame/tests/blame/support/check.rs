@@ -15,9 +15,14 @@ pub fn sums(outcome: &Outcome) {
         let on_device = |metric| outcome.sum(metric, |account| account.device == Some(totals.device));
         assert_eq!(on_device(Metric::GpuIdleCause), totals.idle.0);
         assert!(on_device(Metric::GpuIdleUpstream) <= totals.idle.0);
-        assert_eq!(totals.busy.0 + totals.idle.0 + totals.unmeasured.0, totals.last.0 - totals.first.0);
+        span(totals);
     }
     assert_eq!(outcome.total(Metric::GpuIdleCause), outcome.devices.iter().map(|totals| totals.idle.0).sum());
+}
+
+pub fn span(totals: &DeviceTotals) {
+    let span = totals.last.0 - totals.first.0 - totals.paused.0;
+    assert_eq!(totals.busy.0 + totals.idle.0 + totals.unmeasured.0, span);
 }
 
 /// Law 3.

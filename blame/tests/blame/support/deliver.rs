@@ -17,6 +17,8 @@ pub fn begins(event: &Event) -> Option<Time> {
         | Event::ThreadEnded { at, .. }
         | Event::Wait { entry: at, .. }
         | Event::Blind { start: at, .. }
+        | Event::Paused { start: at, .. }
+        | Event::Unseen { at }
         | Event::Foreign { start: at, .. } => Some(at),
         Event::Ran { .. } | Event::Done { .. } | Event::Transfer { .. } => None,
     }

@@ -113,9 +113,11 @@ impl Model {
             26 => {
                 let (start, length) = (now + self.span(50), self.span(200));
                 let (start, end) = (Time(start), Time(start + length));
-                self.script.events.push(match self.rng.bool() {
-                    true => Event::Foreign { site: site(50, 0), device: stream.device, start, end },
-                    false => Event::Blind { start, end },
+                self.script.events.push(match self.rng.u8(..5) {
+                    0..2 => Event::Foreign { site: site(50, 0), device: stream.device, start, end },
+                    2 => Event::Blind { start, end },
+                    3 => Event::Paused { start, end },
+                    _ => Event::Unseen { at },
                 });
                 return now;
             }

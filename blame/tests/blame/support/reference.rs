@@ -22,7 +22,11 @@ pub struct Reference<'a> {
     timeline: &'a Timeline,
     config: &'a Config,
     heirs: BTreeMap<ThreadId, ThreadId>,
+    /// Paused time too.
     blind: Vec<(u64, u64)>,
+    paused: Vec<(u64, u64)>,
+    /// How many `Unseen` events came before each operation's submission.
+    unseen_before: BTreeMap<OpId, usize>,
     foreign: Vec<Part>,
     samples: Vec<(u64, Site, u64)>,
     pools: BTreeMap<(Metric, Site, DeviceId, usize), Pool>,
@@ -68,8 +72,20 @@ fn beneath(account: Account, remark: Remark) -> Account {
 pub fn assert_agrees(events: &[Event], config: &Config, now: Time, outcome: &Outcome) {
     let timeline = Timeline::new(events, config, now.0);
     let (heirs, blind, foreign, samples, pools, charges, devices) = Default::default();
-    let mut reference =
-        Reference { timeline: &timeline, config, heirs, blind, foreign, samples, pools, charges, devices };
+    let (paused, unseen_before) = Default::default();
+    let mut reference = Reference {
+        timeline: &timeline,
+        config,
+        heirs,
+        blind,
+        paused,
+        unseen_before,
+        foreign,
+        samples,
+        pools,
+        charges,
+        devices,
+    };
     reference.read(events);
     timeline.waits.iter().for_each(|wait| reference.wait(wait));
     let foreign = reference.foreign.iter().map(|part| part.account);
@@ -126,7 +142,7 @@ impl Reference<'_> {
             }
         }
         let ops: BTreeMap<_, _> = self.timeline.ops.iter().map(|op| (op.id, op)).collect();
-        let mut itemised = BTreeSet::new();
+        let (mut itemised, mut unseen) = (BTreeSet::new(), 0);
         for &event in events {
             match event {
                 Event::Ran { op, start, end, context } if ops[&op].on_device() => {
@@ -170,6 +186,14 @@ impl Reference<'_> {
                     self.charge(account, Metric::UvaBytes, if inferred { bytes } else { 0 });
                 }
                 Event::Blind { start, end } => self.blind.push((start.0, end.0)),
+                Event::Paused { start, end } => {
+                    self.blind.push((start.0, end.0));
+                    self.paused.push((start.0, end.0));
+                }
+                Event::Unseen { .. } => unseen += 1,
+                Event::Submit { op, .. } => {
+                    self.unseen_before.insert(op, unseen);
+                }
                 _ => {}
             }
         }
@@ -199,6 +223,9 @@ impl Reference<'_> {
             let queued: Vec<_> =
                 earlier.filter(|op| op.stream.gpu_context == context).filter(unfinished).collect();
             full = queued.len() >= self.config.full_queue as usize;
+            if !full && wait.exit - wait.entry < self.config.slow_submission.0 {
+                ops.clear();
+            }
             if full && ops.is_empty() {
                 ops = timeline.among(&wait.in_context).filter(unfinished).filter(other).collect();
             }
@@ -258,22 +285,27 @@ impl Reference<'_> {
         parts.sort_by_key(|(op, part)| (part.start, op.map(|op| (op.id, part.account.site.context))));
         let Some(first) = parts.first().map(|(_, part)| part.start) else { return };
 
-        let (mut last, mut idle) = (first, 0);
+        let (mut last, mut idle, mut unseen) = (first, 0, 0);
         for &(op, part) in &parts {
-            if part.start > last {
+            let unseen_before = op.map_or(0, |op| self.unseen_before[&op.id]);
+            if part.start > last && unseen_before <= unseen {
                 idle += self.sighted(last, part.start);
                 self.gap(device, last, op, part);
             }
-            last = last.max(part.end);
+            (last, unseen) = (last.max(part.end), unseen.max(unseen_before));
         }
         let timed: Vec<_> = parts.iter().filter(|(op, _)| op.is_none_or(|op| op.timed)).collect();
         let is_busy = |at| timed.iter().any(|(_, part)| part.start <= at && at < part.end);
-        let ticks = ticks(first, last, timed.iter().flat_map(|(_, part)| [part.start, part.end]));
-        let busy =
-            ticks.into_iter().filter(|&(start, _)| is_busy(start)).map(|(start, end)| end - start).sum();
-        let unmeasured = Nanos(last - first - busy - idle);
+        let is_paused = |at| self.paused.iter().any(|&(start, end)| start <= at && at < end);
+        let edges = timed.iter().map(|(_, part)| (part.start, part.end)).chain(self.paused.iter().copied());
+        let ticks = ticks(first, last, edges.flat_map(|(start, end)| [start, end]));
+        let time = |when: &dyn Fn(u64) -> bool| -> u64 {
+            ticks.iter().filter(|&&(start, _)| when(start)).map(|(start, end)| end - start).sum()
+        };
+        let (busy, paused) = (time(&is_busy), Nanos(time(&|at| is_paused(at) && !is_busy(at))));
+        let unmeasured = Nanos(last - first - busy - idle - paused.0);
         let (first, last, busy, idle) = (Time(first), Time(last), Nanos(busy), Nanos(idle));
-        self.devices.push(DeviceTotals { device, first, last, busy, idle, unmeasured });
+        self.devices.push(DeviceTotals { device, first, last, busy, idle, unmeasured, paused });
     }
 
     fn gap(&mut self, device: DeviceId, from: u64, op: Option<&Op>, part: Part) {
