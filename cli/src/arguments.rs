@@ -2,9 +2,10 @@
 
 use std::ffi::OsString;
 use std::path::PathBuf;
+use std::time::Duration;
 
 use clap::{Args, Parser, Subcommand, ValueEnum};
-use whyidle_profile::{Settings, variable};
+use whyidle_profile::{Settings, parse_duration, variable};
 
 use crate::failure::Failure;
 
@@ -30,6 +31,8 @@ pub enum Verb {
     Report(Report),
     /// Convert a run for another tool
     Export(Export),
+    /// Start or stop capture in a running job, or make it save
+    Ctl(Ctl),
     /// Say what will work on this machine, and how to fix the rest
     Doctor(Where),
     /// Print the path of the library, for use with LD_PRELOAD
@@ -67,12 +70,49 @@ pub struct Run {
     /// Keep the timeline as well, which grows with the length of the run
     #[arg(long)]
     pub trace: bool,
+    /// Capture nothing until cudaProfilerStart(), whyidle_start() or `whyidle ctl DIR start`
+    #[arg(long)]
+    pub start_paused: bool,
+    /// Capture only within the NVTX range NAME, or NAME@DOMAIN; # stands for a number
+    #[arg(long, value_name = "NAME")]
+    pub capture_range: Option<OsString>,
+    /// Capture nothing for this long, as in 5s, 500ms or 1.5m
+    #[arg(long, value_name = "TIME", allow_hyphen_values = true)]
+    pub delay: Option<OsString>,
+    /// Stop capturing this long after capture opens; the program goes on
+    #[arg(long, value_name = "TIME", allow_hyphen_values = true)]
+    pub duration: Option<OsString>,
+    /// Call cuProfilerStart and cuProfilerStop as capture opens and closes, for another profiler
+    #[arg(long)]
+    pub drive_profiler: bool,
     /// Print no summary at the end
     #[arg(short, long)]
     pub quiet: bool,
     /// The program and its arguments
     #[arg(required = true, trailing_var_arg = true)]
     pub command: Vec<OsString>,
+}
+
+#[derive(Debug, Args)]
+pub struct Ctl {
+    /// A run, or a directory of runs to steer the newest of
+    #[arg(value_name = "DIR")]
+    pub directory: PathBuf,
+    #[arg(value_name = "COMMAND", ignore_case = true)]
+    pub order: Order,
+    /// How long to wait for every process to answer
+    #[arg(long, value_name = "TIME", default_value = "30s", value_parser = time)]
+    pub wait: Duration,
+}
+
+#[derive(Clone, Copy, Debug, ValueEnum)]
+pub enum Order {
+    /// Open capture
+    Start,
+    /// Close capture until the next start, and save
+    Stop,
+    /// Save all that has been captured so far
+    Save,
 }
 
 /// Which run to read, and which part of it.
@@ -114,6 +154,9 @@ pub struct Report {
     /// Show copies by source line and kind
     #[arg(long)]
     pub transfers: bool,
+    /// Show count, wall time, GPU time and idle time by NVTX range
+    #[arg(long)]
+    pub ranges: bool,
     /// Show this many rows in each list and table
     #[arg(long, value_name = "N")]
     pub rows: Option<usize>,
@@ -181,6 +224,11 @@ impl Run {
             ("--rate", variable::RATE, self.rate.clone()),
             ("--graphs", variable::GRAPHS, self.graphs.clone()),
             ("--trace", variable::TRACE, self.trace.then(|| "on".into())),
+            ("--start-paused", variable::START_PAUSED, self.start_paused.then(|| "on".into())),
+            ("--capture-range", variable::CAPTURE_RANGE, self.capture_range.clone()),
+            ("--delay", variable::DELAY, self.delay.clone()),
+            ("--duration", variable::DURATION, self.duration.clone()),
+            ("--drive-profiler", variable::DRIVE_PROFILER, self.drive_profiler.then(|| "on".into())),
         ])
     }
 }
@@ -190,6 +238,10 @@ impl Source {
     pub fn directory(&self) -> PathBuf {
         self.directory.clone().unwrap_or_else(|| Settings::from_env().0.output)
     }
+}
+
+fn time(text: &str) -> Result<Duration, &'static str> {
+    parse_duration(text).ok_or("it must be a time such as 5s, 500ms or 1.5m, up to 1000h")
 }
 
 fn share(text: &str) -> Result<f64, &'static str> {

@@ -1,6 +1,7 @@
 //! The `whyidle` command.
 
 mod arguments;
+mod ctl;
 mod doctor;
 mod failure;
 mod job;
@@ -21,6 +22,7 @@ fn main() -> ExitCode {
         Verb::Run(arguments) => run::run(&arguments),
         Verb::Report(arguments) => report::report(&arguments).map(|()| ExitCode::SUCCESS),
         Verb::Export(arguments) => report::export(&arguments).map(|()| ExitCode::SUCCESS),
+        Verb::Ctl(arguments) => ctl::ctl(&arguments).map(|()| ExitCode::SUCCESS),
         Verb::Doctor(arguments) => doctor::doctor(&arguments),
         Verb::Library => print_library().map(|()| ExitCode::SUCCESS),
         Verb::Witness => Ok(job::witness::serve()),

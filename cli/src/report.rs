@@ -26,6 +26,7 @@ pub fn report(arguments: &Report) -> Result<(), Failure> {
     views.extend(arguments.kernels.then_some(View::Kernels));
     views.extend(arguments.streams.then_some(View::Streams));
     views.extend(arguments.transfers.then_some(View::Transfers));
+    views.extend(arguments.ranges.then_some(View::Ranges));
     if views.is_empty() {
         views.push(View::Verdict);
     }

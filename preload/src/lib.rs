@@ -8,14 +8,17 @@ mod arch;
 mod symbols;
 
 mod allocator;
+mod capture;
 mod clock;
 mod collector;
 mod cuda;
 mod elf;
+mod fork_lock;
 mod interpose;
 mod os;
 mod process;
 mod quality;
+mod ranges;
 mod record;
 mod requests;
 mod sampler;
@@ -31,7 +34,7 @@ use crate::thread::Thread;
 #[unsafe(link_section = ".init_array")]
 static CONSTRUCTOR: extern "C" fn() = {
     extern "C" fn start() {
-        os::contain(Thread::adopt);
+        os::contain(|| symbols::is_preloaded().then(Thread::adopt));
     }
     start
 };

@@ -11,6 +11,7 @@ use whyidle_unwind::Modules;
 
 use crate::collector::{Control, Tap};
 use crate::cuda::Gpu;
+use crate::interpose::autograd::BackwardPasses;
 use crate::elf::Object;
 use crate::interpose::{real, sanitizers, signals};
 use crate::os::{self, lock};
@@ -36,6 +37,7 @@ pub struct Process {
     pub stderr: Stderr,
     pub collector: Control,
     pub gpu: OnceLock<Gpu>,
+    pub backward: BackwardPasses,
     /// A fork made it, and it has run no other program since.
     pub is_forked: bool,
     pub was_sampled: AtomicBool,
@@ -106,6 +108,8 @@ impl Process {
             process.stderr.warn_once(&message);
             process.quality.notice(message);
         }
+        crate::capture::begin(process);
+        crate::ranges::offer_injection(process);
         process.stderr.print_pending();
         Some(process)
     }
@@ -132,6 +136,7 @@ impl Process {
             stderr: parent.map_or_else(Stderr::new, |parent| parent.stderr.for_child()),
             collector: Control::default(),
             gpu: OnceLock::new(),
+            backward: BackwardPasses::default(),
             is_forked: parent.is_some(),
             was_sampled: AtomicBool::new(false),
             forked_in_handler: AtomicBool::new(false),
@@ -226,13 +231,18 @@ impl Process {
 
 /// Under a bare `LD_PRELOAD`, the first process names the run.
 fn share_run_with_descendants(settings: &Settings) {
-    use std::os::unix::ffi::OsStringExt;
     for (name, value) in settings.to_env() {
-        if let (variable::RUN | variable::OUTPUT, Ok(c_name), Ok(value)) =
-            (name, CString::new(name), CString::new(value.into_vec()))
-        {
-            // SAFETY: the program has not reached `main`. It is libc's `setenv`, not the one a shell exports.
-            unsafe { real::setenv(c_name.as_ptr(), value.as_ptr(), 1) };
+        if let variable::RUN | variable::OUTPUT = name {
+            hand_down(name, value);
         }
+    }
+}
+
+/// Sets a variable for the program and its descendants. Only for use as the process starts.
+pub fn hand_down(name: &str, value: std::ffi::OsString) {
+    use std::os::unix::ffi::OsStringExt;
+    if let (Ok(name), Ok(value)) = (CString::new(name), CString::new(value.into_vec())) {
+        // SAFETY: the program has not reached `main`. It is libc's `setenv`, not the one a shell exports.
+        unsafe { real::setenv(name.as_ptr(), value.as_ptr(), 1) };
     }
 }

@@ -3,8 +3,9 @@
 use whyidle_blame::{Direction, MarkerId, OpKind, Stream, Target, Time, WaitKind};
 use whyidle_unwind::Frame;
 
-use crate::clock::Ticket;
+use crate::clock::{Ticket, TicketKey};
 use crate::cuda::Api;
+use crate::ranges::PathId;
 
 /// A stack that one thread has defined.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -51,6 +52,10 @@ pub enum Record {
         awaits: Target,
     },
     Failed,
+    /// The calls from here on are made within these ranges.
+    Within(PathId),
+    /// CUPTI will tell of work that was submitted during a pause.
+    Unrecorded(TicketKey),
     Waited {
         at: Time,
         kind: WaitKind,

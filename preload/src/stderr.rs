@@ -26,6 +26,14 @@ impl Stderr {
         self.warning.get_or_init(|| format!("whyidle: {message}\n"));
     }
 
+    /// Prints at once, from a thread of the program, and leaves the one warning free for worse news.
+    pub fn say(&self, message: &str) {
+        let once =
+            Self { identity: self.identity, warning: OnceLock::new(), printed: AtomicBool::new(false) };
+        once.warn_once(message);
+        once.print_pending();
+    }
+
     /// Safe in a signal handler.
     pub fn print_pending(&self) {
         let Some(line) = self.warning.get() else { return };

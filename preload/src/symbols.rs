@@ -123,6 +123,20 @@ pub fn same_module(first: usize, second: usize) -> bool {
     base(first) == base(second)
 }
 
+pub fn own_path() -> Option<std::path::PathBuf> {
+    use std::os::unix::ffi::OsStrExt;
+    // SAFETY: the loader's name for this library.
+    let name = unsafe { CStr::from_ptr(describe(own_address())?.dli_fname.as_ref()?) };
+    Some(std::ffi::OsStr::from_bytes(name.to_bytes()).into())
+}
+
+/// False if only NVTX has loaded us, in a descendant that lost `LD_PRELOAD`. No hook is in place then.
+pub fn is_preloaded() -> bool {
+    // SAFETY: a null name gives the handle of the global scope.
+    let found = unsafe { lookup(libc::dlopen(ptr::null(), libc::RTLD_LAZY), c"whyidle_start") };
+    quietly(found).is_some()
+}
+
 pub fn is_ours(address: usize) -> bool {
     same_module(address, own_address())
 }

@@ -15,6 +15,7 @@ use crate::interpose::signal_stack::SignalStack;
 use crate::interpose::signals;
 use crate::os::{self, Tid};
 use crate::process::Process;
+use crate::ranges::{self, ThreadRanges};
 use crate::record::{CallSite, Record, StackId};
 use crate::sampler::Sampler;
 
@@ -76,7 +77,12 @@ pub struct Shared {
     pub calls: OnceLock<Mutex<rtrb::Consumer<Record>>>,
     /// Set when a record could not be sent.
     pub lost_calls: AtomicBool,
+    /// One of the threads on which PyTorch runs backward passes.
+    pub runs_backward: AtomicBool,
     pub ending: OnceLock<Ending>,
+    pub ranges: ThreadRanges,
+    /// CPU time that passed while capture was paused, in nanoseconds.
+    pub paused_cpu: AtomicU64,
 }
 
 pub struct Ending {
@@ -173,7 +179,10 @@ impl Thread {
             phase: AtomicU64::new(Phase::Program.to_bits()),
             calls: OnceLock::new(),
             lost_calls: AtomicBool::new(false),
+            runs_backward: AtomicBool::new(false),
             ending: OnceLock::new(),
+            ranges: ThreadRanges::default(),
+            paused_cpu: AtomicU64::new(0),
         });
         let cpu_time = os::own_cpu_time();
         let (sampler, samples) = Sampler::new(cpu_time);
@@ -244,6 +253,7 @@ impl Thread {
             return;
         }
         self.signal_stack.iter().for_each(SignalStack::remove);
+        ranges::thread_ends(self);
         let mut name = [0u8; 17];
         // SAFETY: the kernel writes at most 16 bytes.
         unsafe { libc::prctl(libc::PR_GET_NAME, name.as_mut_ptr()) };

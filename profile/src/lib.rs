@@ -1,18 +1,24 @@
 //! The calling-context tree, the settings of a run, and the files that a run leaves.
 #![forbid(unsafe_code)]
 
+mod capture;
 pub mod container;
 mod ending;
 mod files;
 pub mod limits;
 mod process;
+mod ranges;
 mod settings;
+mod steering;
 mod threads;
 mod tree;
 
+pub use capture::*;
 pub use ending::*;
 pub use files::*;
 pub use process::*;
+pub use ranges::*;
 pub use settings::*;
+pub use steering::*;
 pub use threads::*;
 pub use tree::*;

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Threads, limits};
+use crate::{Capture, RangeTotals, Threads, limits};
 
 /// The first file of a process. It is replaced last in each save, and readers take only the thread files
 /// that it lists, so a kill between two writes never counts a thread twice.
@@ -25,6 +25,10 @@ pub struct Process {
     pub gpu_clock: Option<GpuClock>,
     #[serde(deserialize_with = "limits::short_list")]
     pub devices: Vec<Device>,
+    #[serde(default)]
+    pub capture: Capture,
+    #[serde(default, deserialize_with = "limits::short_list")]
+    pub ranges: Vec<RangeTotals>,
     /// Counts and times that say how far the profile can be trusted, by the names in [`quality`].
     pub quality: BTreeMap<String, u64>,
     /// Sentences for the user about what was not measured, and why.
@@ -76,6 +80,9 @@ pub struct Device {
     pub busy_ns: u64,
     pub idle_ns: u64,
     pub unmeasured_ns: u64,
+    /// The rest of the time from the first to the last.
+    #[serde(default)]
+    pub paused_ns: u64,
 }
 
 /// Keys of [`Process::quality`]. A missing key is zero.
@@ -93,6 +100,10 @@ pub mod quality {
     pub const UNTIMED_OPS: &str = "untimed_ops";
     pub const PROVISIONAL_OPS: &str = "provisional_ops";
     pub const PROVISIONAL_NS: &str = "provisional_ns";
+    /// Operations that the event clock did not time, the `gpu_time` given to them, and how far off that may be.
+    pub const ESTIMATED_OPS: &str = "estimated_ops";
+    pub const ESTIMATED_NS: &str = "estimated_ns";
+    pub const ESTIMATE_ERROR_NS: &str = "estimate_error_ns";
     pub const LATE_EVENTS: &str = "late_events";
     /// CPU time of whyidle's own threads.
     pub const COLLECTOR_CPU_NS: &str = "collector_cpu_ns";

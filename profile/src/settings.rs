@@ -4,7 +4,7 @@ use std::ffi::{OsStr, OsString};
 use std::path::{self, Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
-use crate::GpuClock;
+use crate::{CaptureSettings, GpuClock};
 
 /// The names of the variables.
 pub mod variable {
@@ -15,6 +15,12 @@ pub mod variable {
     pub const GRAPHS: &str = "WHYIDLE_GRAPHS";
     pub const CUPTI: &str = "WHYIDLE_CUPTI";
     pub const TRACE: &str = "WHYIDLE_TRACE";
+    pub const START_PAUSED: &str = "WHYIDLE_START_PAUSED";
+    pub const CAPTURE_RANGE: &str = "WHYIDLE_CAPTURE_RANGE";
+    pub const DELAY: &str = "WHYIDLE_DELAY";
+    pub const DURATION: &str = "WHYIDLE_DURATION";
+    pub const DRIVE_PROFILER: &str = "WHYIDLE_DRIVE_PROFILER";
+    pub const ORIGIN: &str = "WHYIDLE_ORIGIN";
 }
 
 const DEFAULT_OUTPUT: &str = "whyidle-out";
@@ -35,6 +41,7 @@ pub struct Settings {
     pub cupti: Option<PathBuf>,
     /// Whether to keep the timeline as well.
     pub trace: bool,
+    pub capture: CaptureSettings,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -67,6 +74,7 @@ impl Settings {
             graph_kernels: source.get(variable::GRAPHS, "whole or kernels", graph_kernels).unwrap_or(false),
             cupti: source.get(variable::CUPTI, "a path", path),
             trace: source.get(variable::TRACE, "on or off (or 1, 0, yes, no)", switch).unwrap_or(false),
+            capture: CaptureSettings::read(&mut source),
         };
         (settings, source.errors)
     }
@@ -82,6 +90,7 @@ impl Settings {
         ];
         variables.extend(self.run.clone().map(|run| (variable::RUN, run.into())));
         variables.extend(self.cupti.clone().map(|cupti| (variable::CUPTI, cupti.into())));
+        variables.extend(self.capture.to_env());
         variables
     }
 
@@ -91,13 +100,13 @@ impl Settings {
     }
 }
 
-struct Source<L> {
+pub(crate) struct Source<L> {
     lookup: L,
     errors: Vec<SettingError>,
 }
 
 impl<L: Fn(&'static str) -> Option<OsString>> Source<L> {
-    fn get<T>(
+    pub(crate) fn get<T>(
         &mut self,
         variable: &'static str,
         expected: &'static str,
@@ -116,7 +125,7 @@ fn absolute(path: &Path) -> PathBuf {
     path::absolute(path).unwrap_or_else(|_| path.to_owned())
 }
 
-fn word(value: &OsStr) -> Option<String> {
+pub(crate) fn word(value: &OsStr) -> Option<String> {
     Some(value.to_str()?.trim().to_ascii_lowercase())
 }
 
@@ -150,7 +159,7 @@ fn graph_kernels(value: &OsStr) -> Option<bool> {
     }
 }
 
-fn switch(value: &OsStr) -> Option<bool> {
+pub(crate) fn switch(value: &OsStr) -> Option<bool> {
     match word(value)?.as_str() {
         "1" | "on" | "yes" | "true" => Some(true),
         "0" | "off" | "no" | "false" => Some(false),
@@ -224,6 +233,14 @@ mod tests {
             graph_kernels: true,
             cupti: Some("/lib/libcupti.so".into()),
             trace: true,
+            capture: CaptureSettings {
+                start_paused: true,
+                range: Some(" step 1@mine".into()),
+                delay: Duration::from_nanos(1_234_567_891),
+                duration: Some(Duration::from_secs(3600)),
+                drive_profiler: true,
+                origin_unix_ns: Some(u64::MAX),
+            },
         };
         assert_eq!(parse(&settings.to_env()), (settings.clone(), vec![]));
         assert_eq!(settings.run_directory(), Path::new("/a b/c:d/first"));

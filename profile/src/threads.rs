@@ -54,6 +54,8 @@ pub enum Frame {
     Kernel(String),
     /// Any other operation: `memcpy HtoD`, `memcpy DtoH (pageable)`, `memset`, `graph`, `host function`.
     Operation(String),
+    /// An NVTX range that the thread was in. These come after the stack and the call, outermost first.
+    Range(String),
     /// A bracketed remark. At the root: `[whyidle]`, `[partial stack]`, `[unattributed]`. At the leaf:
     /// `[unsampled]`, `[unknown work]`, `[launch latency]`, `[GIL wait]`. Anywhere: `[garbage collection]`.
     Remark(String),

@@ -34,6 +34,13 @@ pub fn notices(profile: &Profile) -> Vec<String> {
     notices.extend(profile.facts.left_out.iter().cloned());
     notices.extend(profile.facts.notices.iter().cloned());
     notices.extend(unfollowed(profile));
+    if profile.captured() == Some(Amount(0)) {
+        notices.push(
+            "Capture never opened, so nothing was measured. It opens after --delay, within --capture-range, or \
+             at cudaProfilerStart(), whyidle_start() or `whyidle ctl DIR start`."
+                .to_owned(),
+        );
+    }
     for device in profile.devices.iter().filter(|device| device.processes > 1) {
         notices.push(format!(
             "{} processes share GPU {}. Each saw only its own work and their times are added, so the GPU \

@@ -118,7 +118,10 @@ impl Contexts {
         let Label { kind, name, .. } = self.label(id).clone();
         let site = Site { frame: id, call: None, operation: None, remark: None };
         let itself = Standing { site, owner: node, callee: None, launching: false, host_side: false };
-        let Some(parent) = self.parent(node).filter(|_| &*name != OWN_TIME) else { return itself };
+        let is_range = |node| self.label(self.label_of(node)).kind == Kind::Range;
+        let Some(parent) = self.parent(node).filter(|&parent| &*name != OWN_TIME && !is_range(parent)) else {
+            return itself;
+        };
         let mut standing = Standing { host_side: false, ..self.standings[parent as usize] };
         let owner = self.label(standing.site.frame);
         if &*owner.name == OWN_TIME {
@@ -135,10 +138,14 @@ impl Contexts {
             Kind::Native(origin) => {
                 let telling = !matches!(origin, Origin::Nameless | Origin::Interpreter);
                 standing.callee = standing.callee.or((telling && !standing.launching).then_some(node));
+                if python::is_autograd_node(&name) {
+                    standing.callee = Some(node);
+                }
                 if let Some(kernel) = origin::kernel_of_stub(&name) {
                     self.note_launch(&mut standing, &demangle(kernel));
                 }
             }
+            Kind::Range => {}
             Kind::Call => standing.site.call = Some(id),
             Kind::Kernel => {
                 self.note_launch(&mut standing, &name);
@@ -162,7 +169,8 @@ impl Contexts {
             let caller = self.standings[caller as usize];
             (standing.site.frame, standing.owner) = (caller.site.frame, caller.owner);
         }
-        (standing.launching, standing.callee) = (true, None);
+        let is_node = |&callee: &u32| python::is_autograd_node(&self.label(self.label_of(callee)).name);
+        (standing.launching, standing.callee) = (true, standing.callee.filter(is_node));
     }
 }
 
@@ -230,6 +238,7 @@ fn labels(frame: &Frame, modules: &[ModuleInfo], installations: &Installations) 
         Frame::Call(name) => Label::new(Kind::Call, name),
         Frame::Kernel(name) => Label::new(Kind::Kernel, &demangle(name)),
         Frame::Operation(name) => Label::new(Kind::Operation, name),
+        Frame::Range(name) => Label::new(Kind::Range, name),
         Frame::Remark(name) => Label::new(Kind::Remark, name),
     }]
 }

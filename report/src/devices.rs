@@ -6,7 +6,7 @@ use whyidle_profile::Process;
 
 use crate::charges::Amount;
 
-/// With several processes, the first three times are sums of what each saw of its own work.
+/// With several processes, the first four times are sums of what each saw of its own work.
 #[derive(Clone, Debug, Default, Serialize)]
 pub struct Device {
     /// The ordinal that its first process knew it by, unless another device has that number.
@@ -16,6 +16,7 @@ pub struct Device {
     pub busy_ns: Amount,
     pub idle_ns: Amount,
     pub unmeasured_ns: Amount,
+    pub paused_ns: Amount,
     /// The least time from the start of a process to its first operation here.
     pub startup_ns: Amount,
     /// The least time from a process's last operation here to its last save.
@@ -66,6 +67,7 @@ impl Devices {
             device.busy_ns += Amount(seen.busy_ns);
             device.idle_ns += Amount(seen.idle_ns);
             device.unmeasured_ns += Amount(seen.unmeasured_ns);
+            device.paused_ns += Amount(seen.paused_ns);
             device.startup_ns = device.startup_ns.min(Amount(seen.first_ns));
             device.shutdown_ns =
                 device.shutdown_ns.min(Amount(process.elapsed_ns.saturating_sub(seen.last_ns)));

@@ -29,6 +29,7 @@ pub enum Kind {
     Kernel,
     Operation,
     Remark,
+    Range,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]

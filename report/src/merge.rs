@@ -8,11 +8,12 @@ use rustc_hash::FxHashMap;
 use serde::Serialize;
 use whyidle_blame::Metric;
 use whyidle_profile::{
-    Ending, Frame, GpuClock, MetricInfo, NodeId, Process, ProcessFiles, State, Threads, Tree, limits,
+    Capture, Ending, Frame, GpuClock, MetricInfo, NodeId, Process, ProcessFiles, State, Threads, Tree, limits,
 };
 
 use crate::charges::{Account, Amount};
 use crate::devices::Devices;
+use crate::ranges::Ranges;
 use crate::{MetricId, Run};
 
 /// What remains of a process once its charges are merged.
@@ -28,6 +29,7 @@ pub struct ProcessInfo {
     pub state: State,
     pub sample_rate_hz: u32,
     pub gpu_clock: Option<GpuClock>,
+    pub capture: Capture,
     /// Many short-lived threads may count as one.
     pub threads: usize,
 }
@@ -38,6 +40,7 @@ pub struct Facts {
     /// In order of start.
     pub processes: Vec<ProcessInfo>,
     pub endings: Vec<Ending>,
+    pub ranges: Ranges,
     pub quality: BTreeMap<String, Amount>,
     /// The processes' own notices, each once.
     pub notices: BTreeSet<String>,
@@ -91,6 +94,7 @@ impl Merged {
         for (key, amount) in process.quality {
             *self.facts.quality.entry(key).or_default() += Amount(amount);
         }
+        self.facts.ranges.add(process.ranges);
         self.facts.notices.extend(process.notices);
         self.facts.processes.push(ProcessInfo {
             host: process.host,
@@ -103,6 +107,7 @@ impl Merged {
             state: process.state,
             sample_rate_hz: process.sample_rate_hz,
             gpu_clock: process.gpu_clock,
+            capture: process.capture,
             threads,
         });
     }

@@ -48,7 +48,7 @@ pub struct Profile {
 impl Profile {
     /// Names that had to be looked up are saved in the run directory, if it can be written to.
     pub fn read(run: &Run, options: &Options) -> Result<Profile, Error> {
-        let Merged { tree, metrics, charges, devices, facts, .. } = Merged::read(run);
+        let Merged { mut tree, metrics, charges, devices, facts, .. } = Merged::read(run);
         let directory = run.directory.clone();
         if facts.processes.is_empty() {
             return Err(match facts.left_out.into_iter().next() {
@@ -56,6 +56,7 @@ impl Profile {
                 None => Error::NoProfile(directory),
             });
         }
+        let charges = facts.ranges.hoist(&mut tree, charges);
         let ((contexts, renumbered), naming_problems) = symbols::workers()?.install(|| {
             let names = Names::resolve(&tree, &directory, &options.debug_directories);
             (Contexts::name(&tree, &names), names.problems)
@@ -127,6 +128,16 @@ impl Profile {
         let ends =
             processes.map(|process| Amount(process.started_unix_ns - first) + Amount(process.elapsed_ns));
         ends.max().unwrap_or_default()
+    }
+
+    /// The longest that any process captured for. None if nothing was ever paused.
+    pub(crate) fn captured(&self) -> Option<Amount> {
+        let mut processes = self.facts.processes.iter();
+        let captured = |process: &ProcessInfo| match process.capture.windows {
+            0 => Amount(0),
+            _ => Amount(process.elapsed_ns.saturating_sub(process.capture.paused_ns)),
+        };
+        processes.clone().map(captured).max().filter(|_| processes.any(|it| it.capture.paused_ns > 0))
     }
 
     pub(crate) fn charges(&self, metric: impl Into<MetricId>) -> impl Iterator<Item = (Account, Amount)> {

@@ -39,6 +39,14 @@ impl Run {
         &self.directory
     }
 
+    pub fn processes(&self) -> &[ProcessFiles] {
+        &self.processes
+    }
+
+    pub fn endings(&self) -> &[ProcessFiles] {
+        &self.endings
+    }
+
     fn among(directory: &Path, paths: &[PathBuf]) -> Run {
         let mut processes: Vec<_> =
             paths.iter().filter_map(|path| ProcessFiles::of_process_file(path)).collect();

@@ -10,6 +10,7 @@ use crate::charges::Amount;
 use crate::contexts::Site;
 use crate::devices::Device;
 use crate::merge::ProcessInfo;
+use crate::ranges::{self, RangeRow};
 use crate::tables::{self, Work};
 use crate::{MetricId, Profile, account};
 
@@ -31,6 +32,7 @@ pub struct Summary<'a> {
     kernels: Vec<WorkRow<Kernel<'a>>>,
     streams: Vec<WorkRow<Stream>>,
     transfers: Vec<WorkRow<NamedSite<'a>>>,
+    ranges: Vec<RangeRow>,
 }
 
 #[derive(Debug, Serialize)]
@@ -101,6 +103,7 @@ impl<'a> Summary<'a> {
             }),
             streams: rows(tables::streams(profile), |(device, stream)| Stream { device, stream }),
             transfers: rows(tables::transfers(profile), |site| NamedSite::new(profile, site)),
+            ranges: ranges::table(profile),
         }
     }
 

@@ -48,7 +48,9 @@ fn tell_changes() -> Option<()> {
 }
 
 fn usable_driver() -> Option<&'static Driver> {
-    Process::current().filter(|process| !process.forked_after_cuda)?;
+    let process = Process::current().filter(|process| !process.forked_after_cuda)?;
+    // The other profiler may synchronize, which would ruin a stream capture.
+    process.gpu.get().is_none_or(|gpu| !gpu.has_stream_capture()).then_some(())?;
     Driver::loaded().filter(|driver| driver.current_context().is_some())
 }
 

@@ -3,16 +3,19 @@
 use std::sync::atomic::Ordering;
 
 use whyidle_blame::{ContextId, Event, Site, Target, ThreadId, Time, WaitKind};
+use whyidle_profile::GpuClock;
 use whyidle_unwind::Stack;
 
 use super::contexts::Leaf;
+use super::joiner::Submitted;
 use super::{Books, LATENESS};
 use crate::os::{self, MICROSECOND, SECOND, between, lock};
+use crate::ranges::PathId;
 use crate::record::{CallSite, Record};
 use crate::thread::Shared;
 
 /// A submission quicker than this did not wait for room in the queue.
-const SLOW_SUBMISSION: u64 = 25 * MICROSECOND;
+const SLOW_SUBMISSION: u64 = 8 * MICROSECOND;
 /// A call open for this long is told in stretches, so that it does not hold time back.
 const LONG_CALL: u64 = SECOND;
 
@@ -27,6 +30,8 @@ pub struct Calls {
     thread: ThreadId,
     /// By stack id: the context, and whether the stack is whole.
     stacks: Vec<(ContextId, bool)>,
+    ranges: PathId,
+    last_call: Time,
     open: Option<OpenCall>,
     /// When the ring was last found to have lost nothing.
     intact_at: Time,
@@ -34,7 +39,7 @@ pub struct Calls {
 
 impl Calls {
     pub fn new(thread: ThreadId, now: Time) -> Self {
-        Self { thread, stacks: Vec::new(), open: None, intact_at: now }
+        Self { thread, stacks: Vec::new(), ranges: PathId::NONE, last_call: now, open: None, intact_at: now }
     }
 
     pub fn any(&self) -> bool {
@@ -50,12 +55,19 @@ impl Calls {
         books.contexts.beneath(stack, Leaf::Call(call.api))
     }
 
+    /// For the records, which come in order with the changes of range.
+    fn placed(&mut self, books: &mut Books, shared: &Shared, call: CallSite, at: Time) -> ContextId {
+        let context = self.context(books, call);
+        self.last_call = at;
+        books.place(shared, at, context, self.ranges)
+    }
+
     pub fn drain(&mut self, books: &mut Books, shared: &Shared, now: Time) {
         let Some(ring) = shared.calls.get() else { return self.intact_at = now };
         let mut ring = lock(ring);
         let backlog = ring.slots();
         ring.read_chunk(backlog).into_iter().flatten().for_each(|record| {
-            self.take(books, record);
+            self.take(books, shared, record);
         });
         if shared.lost_calls.swap(false, Ordering::AcqRel) {
             self.open = None;
@@ -64,7 +76,7 @@ impl Calls {
         self.intact_at = now;
     }
 
-    fn take(&mut self, books: &mut Books, record: Record) -> Option<()> {
+    fn take(&mut self, books: &mut Books, shared: &Shared, record: Record) -> Option<()> {
         let event = match record {
             Record::Stack { id, frames, whole } => {
                 self.stacks.resize(self.stacks.len().max(id.0 as usize + 1), (books.contexts.partial, false));
@@ -75,7 +87,16 @@ impl Calls {
                 books.counts.calls += 1;
                 books.counts.partial_calls +=
                     u64::from(!self.stacks.get(call.stack.0 as usize).is_some_and(|stack| stack.1));
-                self.open = Some(OpenCall { since: at, context: self.context(books, call), awaits });
+                self.open =
+                    Some(OpenCall { since: at, context: self.placed(books, shared, call, at), awaits });
+                return None;
+            }
+            Record::Within(ranges) => {
+                self.ranges = ranges;
+                return None;
+            }
+            Record::Unrecorded(ticket) => {
+                books.timeline.pauses.unrecorded(ticket);
                 return None;
             }
             Record::Failed => return self.open.take().map(drop),
@@ -95,7 +116,17 @@ impl Calls {
                     kind,
                 });
                 match ticket {
-                    Some(ticket) => books.joiner.expect(ticket, op, context, at),
+                    Some(ticket) => {
+                        let by_events =
+                            books.process.gpu.get().is_some_and(|gpu| gpu.clock.kind() == GpuClock::Events);
+                        let is_blocking_bracket = by_events && wait != WaitKind::Slot;
+                        let ready = if is_blocking_bracket { open.since } else { at };
+                        books.joiner.expect(
+                            ticket,
+                            Submitted { op, context, stream, ready, by_events },
+                            &mut books.timeline,
+                        );
+                    }
                     None => books.timeline.push(Event::Done { op }),
                 }
                 if wait == WaitKind::Slot && between(open.since, at) < SLOW_SUBMISSION {
@@ -103,13 +134,12 @@ impl Calls {
                 }
                 self.wait(OpenCall { awaits: Target::Op(op), ..open }, at, wait)
             }
-            Record::Polled { entry, exit, call, target, kind } => self.wait(
-                OpenCall { since: entry, context: self.context(books, call), awaits: target },
-                exit,
-                kind,
-            ),
+            Record::Polled { entry, exit, call, target, kind } => {
+                let context = self.placed(books, shared, call, entry);
+                self.wait(OpenCall { since: entry, context, awaits: target }, exit, kind)
+            }
             Record::Transfer { call, work, stream, direction, bytes, inferred } => {
-                let call = self.context(books, call);
+                let call = self.placed(books, shared, call, self.last_call);
                 let site = self.site(books.contexts.beneath(call, Leaf::Work(work)));
                 Event::Transfer { site, stream, direction, bytes, inferred }
             }

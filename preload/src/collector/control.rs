@@ -128,6 +128,9 @@ impl Control {
             if save.is_some() || !running {
                 collector.saver.wait();
             }
+            if !running {
+                collector.listener.wait();
+            }
             self.requests.finish(round);
             if !running {
                 return;

@@ -3,7 +3,8 @@
 use std::collections::VecDeque;
 
 use rustc_hash::FxHashMap;
-use whyidle_blame::{ContextId, Event, OpId, Site, Time};
+use whyidle_blame::estimate::{KindId, Step};
+use whyidle_blame::{ContextId, Event, OpId, Site, Stream, Time};
 
 use super::SHORT_LIVED;
 use super::contexts::{Contexts, Leaf};
@@ -17,6 +18,18 @@ struct Pending {
     op: OpId,
     context: ContextId,
     parts: Parts,
+    teaches: Option<KindId>,
+    /// The estimator is waiting for its times.
+    among_estimates: bool,
+}
+
+pub struct Submitted {
+    pub op: OpId,
+    pub context: ContextId,
+    pub stream: Stream,
+    /// From when the device could have had it.
+    pub ready: Time,
+    pub by_events: bool,
 }
 
 #[derive(Default)]
@@ -36,15 +49,29 @@ impl Joiner {
         OpId(self.ops)
     }
 
-    pub fn expect(&mut self, ticket: Ticket, op: OpId, context: ContextId, returned: Time) {
-        let parts = match ticket {
-            Ticket::Issued { .. } => Parts::One,
-            Ticket::Correlation { parts, .. } => {
-                self.awaiting_cupti.push_back((returned, ticket.key()));
-                parts
+    /// `op` is waited for until its ticket is answered.
+    pub fn expect(&mut self, ticket: Ticket, op: Submitted, timeline: &mut Timeline) {
+        let Submitted { op, context, stream, ready, by_events } = op;
+        let estimator = if by_events { Some(timeline.estimator.get_or_insert_default()) } else { None };
+        let mut pending = Pending { op, context, parts: Parts::One, teaches: None, among_estimates: false };
+        let key = match (ticket, estimator) {
+            (Ticket::Estimate(kind), estimator) => {
+                return estimator
+                    .map_or((), |estimator| estimator.push(ready, Step::Untimed { op, stream, kind }));
+            }
+            (Ticket::Issued { key, teaches, held }, Some(estimator)) => {
+                estimator.push(ready, Step::Timed { op, stream, held });
+                (pending.teaches, pending.among_estimates) = (teaches, true);
+                key
+            }
+            (Ticket::Issued { key, .. }, None) => key,
+            (Ticket::Correlation { id, parts }, _) => {
+                pending.parts = parts;
+                self.awaiting_cupti.push_back((ready, TicketKey::correlation(id)));
+                TicketKey::correlation(id)
             }
         };
-        self.pending.insert(ticket.key(), Pending { op, context, parts });
+        self.pending.insert(key, pending);
     }
 
     /// Returns the time up to which CUPTI has told everything.
@@ -61,7 +88,11 @@ impl Joiner {
     ) {
         self.timings.retain(|timing| {
             match (self.pending.get(&timing.ticket), timing.span) {
-                (Some(&Pending { op, context, parts }), span) => {
+                (Some(&Pending { op, context, parts, teaches, among_estimates }), span) => {
+                    if let Some(estimator) = timeline.estimator.as_mut().filter(|_| among_estimates) {
+                        estimator.timed(op, span);
+                        teaches.zip(span).inspect(|&(kind, (start, end))| estimator.learn(kind, end - start));
+                    }
                     let part = timing.record.filter(|_| parts == Parts::Named);
                     let context = part.map(|(_, work)| contexts.beneath(context, Leaf::Work(work)));
                     span.into_iter()
@@ -73,6 +104,7 @@ impl Joiner {
                 }
                 // Its call may not have returned yet.
                 (None, Some((_, end))) if end >= calls_known_until => return true,
+                (None, Some((start, _))) if timeline.pauses.explains(timing.ticket, start) => return false,
                 (None, span) => {
                     if let (Some((start, end)), Some((device, work))) = (span, timing.record) {
                         let context = contexts.beneath(contexts.unattributed, Leaf::Work(work));

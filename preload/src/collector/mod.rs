@@ -1,9 +1,12 @@
 //! The collector merges the threads' rings and the GPU clock, feeds `blame`, and saves the result.
 
+mod backward;
 mod calls;
 mod contexts;
 mod control;
 mod joiner;
+mod pauses;
+mod ranges;
 mod samples;
 mod saver;
 mod tap;
@@ -11,6 +14,7 @@ mod timeline;
 
 use std::collections::BTreeMap;
 
+use whyidle_blame::estimate::Estimator;
 use whyidle_blame::{Event, ThreadId, Time};
 use whyidle_profile::{State, quality};
 use whyidle_unwind::Unwinder;
@@ -18,9 +22,11 @@ use whyidle_unwind::Unwinder;
 use self::contexts::Contexts;
 pub use self::control::Control;
 use self::joiner::Joiner;
+use self::ranges::RangeBooks;
 use self::saver::{Saver, Snapshot};
 pub use self::tap::Tap;
 use self::timeline::Timeline;
+use crate::capture::Listener;
 use crate::os::{self, MILLISECOND, SECOND, lock};
 use crate::process::Process;
 
@@ -38,7 +44,9 @@ struct Books {
     contexts: Contexts,
     timeline: Timeline,
     joiner: Joiner,
+    ranges: RangeBooks,
     counts: Counts,
+    grafts: backward::Grafts,
     /// For the stacks of blocked threads.
     unwinder: Unwinder,
 }
@@ -55,37 +63,47 @@ struct Collector {
     books: Books,
     taps: Vec<Tap>,
     saver: Saver,
+    listener: Listener,
     settled: Time,
 }
 
 impl Collector {
     fn new(process: &'static Process) -> Self {
         let saver = Saver::new(process);
-        let timeline = Timeline::new(process.settings.trace);
+        let timeline = Timeline::new(process);
         let books = Books {
             process,
             contexts: Contexts::new(process),
             timeline,
             joiner: Joiner::default(),
+            ranges: RangeBooks::default(),
             counts: Counts::default(),
+            grafts: backward::Grafts::default(),
             unwinder: Unwinder::new(),
         };
-        Self { books, taps: Vec::new(), saver, settled: Time(0) }
+        Self { books, taps: Vec::new(), saver, listener: Listener::new(process), settled: Time(0) }
     }
 
     /// One round. `save` is a request to save at once.
     fn tick(&mut self, save: Option<State>) {
-        let Self { books, taps, saver, .. } = self;
+        let Self { books, taps, saver, listener, .. } = self;
         let process = books.process;
+        process.gpu.get().inspect(|gpu| gpu.clock.open_overdue_gates());
         process.modules.refresh();
         let now = os::now();
-        let settling = save.is_some() || os::between(self.settled, now) >= SETTLE_INTERVAL;
+        let commanded = listener.poll(now);
+        if commanded {
+            saver.hurry();
+        }
+        books.timeline.learn_of_pauses();
+        let settling = commanded || save.is_some() || os::between(self.settled, now) >= SETTLE_INTERVAL;
         // Before the rings, so that the calls behind these timings are nearly always known when they are joined.
         let told_until = process.gpu.get().filter(|_| settling).map(|gpu| books.joiner.fetch(&gpu.clock));
         taps.append(&mut lock(&process.newcomers));
         taps.retain_mut(|tap| {
             let alive = tap.read(books, now);
             if !alive {
+                books.ranges.thread_ended(tap);
                 let heir = (!saver.remember(tap)).then_some(SHORT_LIVED);
                 books.timeline.push(Event::ThreadEnded { at: now, thread: tap.id(), heir });
                 process.gpu.get().inspect(|gpu| lock(&gpu.registry).forget_thread(tap.id()));
@@ -110,13 +128,18 @@ impl Collector {
             oldest_call.unwrap_or(now).min(os::before(now, if last { 0 } else { LATENESS }));
         let watermark = told_until.clamp(os::before(calls_known_until, CUPTI_LATENESS), calls_known_until);
         books.joiner.join(&mut books.contexts, &mut books.timeline, calls_known_until, told_until);
+        books.timeline.estimate(calls_known_until, last);
+        if let (Some(estimator), Some(gpu)) = (&mut books.timeline.estimator, books.process.gpu.get()) {
+            estimator.new_periods().for_each(|(kind, period)| gpu.clock.kinds.set_period(kind, period));
+        }
         books.timeline.advance(watermark.min(os::before(now, LATENESS)));
         self.settled = now;
     }
 
     fn save(&mut self, now: Time, requested: Option<State>) {
         let books = &mut self.books;
-        if !self.saver.is_wanted(now, books.counts.samples + books.counts.calls > 0) {
+        let ranges = books.ranges.totals(&self.taps);
+        if !self.saver.is_wanted(now, books.counts.samples + books.counts.calls > 0 || !ranges.is_empty()) {
             return;
         }
         let open: Vec<_> = self.taps.iter().filter_map(|tap| tap.calls.open_wait(now)).collect();
@@ -125,7 +148,11 @@ impl Collector {
         if let Some(sentence) = books.process.modules.python_notice() {
             shared.notice(sentence);
         }
+        let estimated = books.timeline.estimator.as_ref().map(Estimator::accuracy).unwrap_or_default();
         let counts = [
+            (quality::ESTIMATED_OPS, estimated.ops),
+            (quality::ESTIMATED_NS, estimated.time.0),
+            (quality::ESTIMATE_ERROR_NS, estimated.error.0),
             (quality::SAMPLES, books.counts.samples),
             (quality::PARTIAL_SAMPLE_STACKS, books.counts.partial_samples),
             (quality::CALLS, books.counts.calls),
@@ -143,7 +170,8 @@ impl Collector {
         ];
         let quality: BTreeMap<_, _> =
             counts.into_iter().filter(|count| count.1 > 0).map(|(key, count)| (key.into(), count)).collect();
-        let snapshot = Snapshot { now, requested, outcome, quality, trace: books.timeline.take_trace() };
+        let (capture, trace) = (self.listener.summary(), books.timeline.take_trace());
+        let snapshot = Snapshot { now, requested, outcome, quality, capture, ranges, trace };
         self.saver.save(snapshot, &mut books.contexts, &self.taps);
     }
 }

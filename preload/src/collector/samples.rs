@@ -1,11 +1,13 @@
 //! Turns one thread's samples into events, and samples the thread from outside when it is blocked.
 
 use std::io::ErrorKind;
+use std::sync::atomic::Ordering::Relaxed;
 
 use whyidle_blame::{Activity, ContextId, Event, Nanos, Site, Time};
 
 use super::Books;
 use super::calls::Calls;
+use crate::capture;
 use crate::os::{self, MILLISECOND, between};
 use crate::sampler::{SampleReader, blocked};
 use crate::thread::{Phase, Shared};
@@ -13,6 +15,10 @@ use crate::thread::{Phase, Shared};
 /// A sleeper is looked at after this share of the time it has slept, up to a limit. Hundreds are then cheap.
 const BACK_OFF: u64 = 16;
 const LONGEST_LOOK_AWAY: u64 = 64 * MILLISECOND;
+
+/// From the timer's interrupt to our handler, in a virtual machine. The GPU goes on meanwhile, so a sample
+/// near the end of a wait would seem to fall in the gap that follows.
+const SIGNAL_LAG: u64 = 15 * os::MICROSECOND;
 
 /// A stretch in which the thread has not run at all, so that its stack need be read only once.
 #[derive(Clone, Copy)]
@@ -61,16 +67,19 @@ impl Samples {
         self.ring.drain(backlog, |sample| {
             let context = known_context(books, calls, sample.phase)
                 .unwrap_or_else(|| books.contexts.stack(sample.stack));
+            let context = books.place(shared, sample.at, context, sample.ranges);
             let starved = std::mem::take(&mut starved);
             let activity = match sample.phase {
                 Phase::Call { waits: true, .. } => Activity::Spinning { starved },
                 _ => Activity::Running { starved },
             };
+            let spins = matches!(activity, Activity::Spinning { .. });
+            let at = os::before(sample.at, if spins { SIGNAL_LAG } else { 0 });
             books.counts.samples += 1;
             books.counts.partial_samples += u64::from(!sample.stack.whole);
             self.cpu_charged += sample.weight.0;
             books.timeline.push(Event::Sample {
-                at: sample.at,
+                at,
                 site: Site { thread: shared.id, context },
                 weight: sample.weight,
                 activity,
@@ -87,7 +96,10 @@ impl Samples {
 
     /// Charges the CPU time since the last sample, so that a thread's total is exact however short it was.
     pub fn close(&mut self, books: &mut Books, shared: &Shared, at: Time, cpu_time: Nanos) {
-        let weight = Nanos(cpu_time.0.saturating_sub(self.cpu_base.0 + self.cpu_charged));
+        if capture::is_paused() || books.timeline.pauses.covers(at) {
+            return;
+        }
+        let weight = cpu_time - self.cpu_base - Nanos(self.cpu_charged + shared.paused_cpu.load(Relaxed));
         self.cpu_charged += weight.0;
         let site = Site { thread: shared.id, context: books.contexts.unsampled };
         books.timeline.push(Event::Sample {
@@ -101,6 +113,11 @@ impl Samples {
     /// A point sample at an instant that the thread cannot foresee. False if the thread is gone.
     pub fn look_from_outside(&mut self, books: &mut Books, shared: &Shared, calls: &Calls) -> bool {
         let (now, (last, last_cpu_time)) = (os::now(), self.looked);
+        if capture::is_paused() {
+            // With no reading of its clock, the first look after the pause reads the thread's stack.
+            (self.looked, self.stay, self.starved_charged) = ((now, Nanos(u64::MAX)), None, None);
+            return true;
+        }
         let (elapsed, period) = (between(last, now), books.process.sample_period());
         // A thread that feeds a GPU is always watched: a short gap would otherwise go unexplained.
         let asleep = self.stay.filter(|_| !calls.any()).map_or(0, |stay| between(stay.since, now));
@@ -115,6 +132,7 @@ impl Samples {
                 (off_core > elapsed / 128).then(|| read_stay(books, shared, calls, now, cpu_time)).flatten();
         }
         if let Some(Stay { context, activity, .. }) = self.stay {
+            let context = books.within(context, shared.ranges.path());
             // After a long absence of ours, a thread that ran for most of it was not blocked for all of it.
             let weight = Nanos(elapsed.min(off_core + 2 * period));
             books.timeline.push(Event::Sample {

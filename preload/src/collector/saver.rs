@@ -25,6 +25,8 @@ pub struct Snapshot {
     pub requested: Option<State>,
     pub outcome: Outcome,
     pub quality: BTreeMap<String, u64>,
+    pub capture: profile::Capture,
+    pub ranges: Vec<profile::RangeTotals>,
     pub trace: Vec<u8>,
 }
 
@@ -86,6 +88,10 @@ impl Saver {
         has_file
     }
 
+    pub fn hurry(&mut self) {
+        self.due = Time(0);
+    }
+
     pub fn is_due(&self, now: Time) -> bool {
         now >= self.due && !self.exited && !self.destination.busy.load(SeqCst)
     }
@@ -103,10 +109,11 @@ impl Saver {
     }
 
     pub fn save(&mut self, snapshot: Snapshot, contexts: &mut Contexts, taps: &[Tap]) {
-        let Snapshot { now, requested, outcome, quality, trace } = snapshot;
+        let Snapshot { now, requested, outcome, quality, capture, ranges, trace } = snapshot;
         let (process, elapsed) = (self.process, between(self.process.started, now));
-        // A kill loses at most 2 s, or 1% of the run, or a minute.
-        self.due = Time(now.0 + (elapsed / 200).clamp(SECOND, 30 * SECOND));
+        // A kill loses at most 2 s, or 1% of the run, or a minute; and only half of a run of under a second.
+        let shortest = elapsed.clamp(SECOND / 10, SECOND);
+        self.due = Time(now.0 + (elapsed / 200).clamp(shortest, 30 * SECOND));
         self.exited = requested == Some(State::Exited);
 
         let mut rows = rows_by_thread(&outcome, contexts);
@@ -132,6 +139,8 @@ impl Saver {
             state: requested.unwrap_or(State::Running),
             gpu_clock: process.gpu.get().map(|gpu| gpu.clock.kind()),
             devices: devices(process, &outcome),
+            capture,
+            ranges,
             quality,
             notices: process.quality.notices(),
             thread_files: own.iter().map(|(number, _)| *number).collect(),
@@ -220,6 +229,7 @@ fn devices(process: &Process, outcome: &Outcome) -> Vec<profile::Device> {
             busy_ns: totals.busy.0,
             idle_ns: totals.idle.0,
             unmeasured_ns: totals.unmeasured.0,
+            paused_ns: totals.paused.0,
         }
     };
     outcome.devices.iter().map(describe).collect()

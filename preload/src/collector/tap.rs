@@ -34,6 +34,10 @@ impl Tap {
         self.shared.tid
     }
 
+    pub(super) fn ranges(&self) -> &crate::ranges::ThreadRanges {
+        &self.shared.ranges
+    }
+
     pub(super) fn name(&self) -> String {
         self.shared
             .ending

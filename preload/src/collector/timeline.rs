@@ -1,27 +1,67 @@
 //! The way into `blame`, which also keeps the events for `--trace`.
 
-use whyidle_blame::{Config, Engine, Event, Outcome, Time};
+use whyidle_blame::estimate::{Estimator, Step};
+use whyidle_blame::{Config, Engine, Event, Nanos, Outcome, Target, Time, WaitKind};
+
+use super::pauses::Pauses;
+use crate::capture;
+use crate::process::Process;
 
 pub struct Timeline {
     engine: Engine,
+    pub pauses: Pauses,
+    /// Present from the event clock's first operation.
+    pub estimator: Option<Estimator>,
     /// The events since the last save, encoded.
     trace: Option<Vec<u8>>,
 }
 
 impl Timeline {
-    pub fn new(trace: bool) -> Self {
-        // The driver's queue holds about 1,020 entries, and under the event clock an operation takes three.
-        let config = Config { full_queue: 256, ..Config::default() };
-        Self { engine: Engine::new(config), trace: trace.then(Vec::new) }
+    pub fn new(process: &Process) -> Self {
+        let config = Config { sample_period: Nanos(process.sample_period()), ..Config::default() };
+        Self {
+            engine: Engine::new(config),
+            pauses: Pauses::default(),
+            estimator: None,
+            trace: process.settings.trace.then(Vec::new),
+        }
     }
 
     #[inline]
     pub fn push(&mut self, event: Event) {
+        match self.pauses.clip(event) {
+            None => self.push_whole(event),
+            Some(parts) => parts.into_iter().for_each(|part| self.push_whole(part)),
+        }
+    }
+
+    /// Comes before the rings are read, so that what they hold can be clipped.
+    pub fn learn_of_pauses(&mut self) {
+        for pause in capture::take_pauses() {
+            self.pauses.add(pause).for_each(|event| self.push_whole(event));
+        }
+    }
+
+    #[inline]
+    fn push_whole(&mut self, event: Event) {
         if let Some(trace) = &mut self.trace {
             // Writing to a vector cannot fail.
             let _ = rmp_serde::encode::write(trace, &event);
         }
+        if let (Some(estimator), Some((at, step))) = (&mut self.estimator, evidence(event)) {
+            estimator.push(at, step);
+        }
         self.engine.push(event);
+    }
+
+    /// Gives times to the operations that the event clock left to be estimated.
+    pub fn estimate(&mut self, watermark: Time, last: bool) {
+        let Some(mut estimator) = self.estimator.take() else { return };
+        estimator.advance(watermark, last, |op, start, end| {
+            self.push(Event::Ran { op, start, end, context: None });
+            self.push(Event::Done { op });
+        });
+        self.estimator = Some(estimator);
     }
 
     pub fn advance(&mut self, watermark: Time) {
@@ -29,10 +69,25 @@ impl Timeline {
     }
 
     pub fn outcome(&self, now: Time, open: &[Event]) -> Outcome {
-        self.engine.outcome(now, open)
+        let parts = open.iter().flat_map(|&event| self.pauses.clip(event).unwrap_or_else(|| vec![event]));
+        self.engine.outcome(now, &parts.collect::<Vec<_>>())
     }
 
     pub fn take_trace(&mut self) -> Vec<u8> {
         self.trace.as_mut().map(std::mem::take).unwrap_or_default()
+    }
+}
+
+/// What an event says about when a stream's work ended.
+#[inline]
+fn evidence(event: Event) -> Option<(Time, Step)> {
+    match event {
+        Event::Record { at, marker, stream } => Some((at, Step::Record { marker, stream })),
+        Event::Follow { at, stream, .. } => Some((at, Step::Follow { stream })),
+        Event::Wait { target: Target::Op(_), .. } => None,
+        Event::Wait {
+            entry, exit, target, kind: kind @ (WaitKind::Finished | WaitKind::Ongoing), ..
+        } => Some((entry, Step::Wait { exit, target, finished: kind == WaitKind::Finished })),
+        _ => None,
     }
 }

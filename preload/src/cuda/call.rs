@@ -9,7 +9,8 @@ use whyidle_unwind::Start;
 
 use super::driver::{Context, Event, Function, Status, StreamHandle, fetch};
 use super::{Api, Caller, Gpu, Lane};
-use crate::clock::{Parts, Ticket, Timer};
+use crate::capture;
+use crate::clock::{Parts, Shape, Ticket, TicketKey, Timer};
 use crate::os;
 use crate::record::{CallSite, Record, Work};
 use crate::thread::{Phase, Thread};
@@ -21,7 +22,7 @@ pub struct Call<'a> {
     default_stream: StreamHandle,
     start: Start,
     forward: &'a mut dyn FnMut() -> Status,
-    status: &'a mut Option<Status>,
+    pub(super) status: &'a mut Option<Status>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -38,10 +39,15 @@ pub struct Manner {
     pub kind: OpKind,
     pub wait: WaitKind,
     pub parts: Parts,
+    /// What the operation is and how large, if others like it take as long.
+    pub like: Option<(usize, u64)>,
+    /// Its call is known not to wait for the device, so the stream can be held back meanwhile.
+    pub may_gate: bool,
 }
 
 impl Manner {
-    pub const ASYNC: Self = Self { kind: OpKind::Async, wait: WaitKind::Slot, parts: Parts::One };
+    pub const ASYNC: Self =
+        Self { kind: OpKind::Async, wait: WaitKind::Slot, parts: Parts::One, like: None, may_gate: true };
 }
 
 impl Call<'_> {
@@ -101,14 +107,19 @@ impl Call<'_> {
         if stream == StreamHandle::DEFAULT { self.default_stream } else { stream }
     }
 
-    /// None for a stream that is being captured: what is put on it does not run.
+    /// None for a stream that is being captured: what is put on it does not run. None too during a pause,
+    /// when this makes the call.
     #[inline]
     pub(super) fn lane(&mut self, stream: StreamHandle) -> Option<Lane> {
         let (gpu, stream) = (self.gpu()?, self.resolve(stream));
         if gpu.captures.load(Ordering::Acquire) > 0 && self.is_capturing(stream) != Some(false) {
             return None;
         }
-        self.find_lane(gpu, stream)
+        let lane = self.find_lane(gpu, stream)?;
+        if capture::hooks_pass_by() {
+            return self.submit_unrecorded(lane).and(None);
+        }
+        Some(lane)
     }
 
     pub(super) fn is_capturing(&mut self, stream: StreamHandle) -> Option<bool> {
@@ -140,6 +151,9 @@ impl Call<'_> {
     }
 
     pub fn wait(&mut self, awaited: Awaited, kind: WaitKind) -> Option<()> {
+        if capture::hooks_pass_by() {
+            return (kind == WaitKind::Finished).then(|| self.wait_unrecorded(awaited))?;
+        }
         let target = self.target(awaited)?;
         self.wait_for(target, kind).map(drop)
     }
@@ -167,7 +181,10 @@ impl Call<'_> {
         let site = self.enter(Target::Stream(lane.stream))?;
         let waits = manner.wait != WaitKind::Slot;
         self.thread.correlation.set(None);
-        let timer = gpu.clock.before(lane);
+        let depth = self.thread.shared.stack.high.wrapping_sub(std::ptr::from_ref(self) as usize);
+        let shape = manner.like.filter(|_| !waits).map(|(identity, size)| Shape::new(identity, size, depth));
+        let timer =
+            gpu.clock.before(lane, shape, manner.may_gate, &mut self.caller.pacer, self.thread.shared.id);
         let status = self.run_as(Phase::Call { site, waits }, None);
         if status != Status::SUCCESS {
             timer.cancel(lane);
@@ -177,7 +194,16 @@ impl Call<'_> {
             Timer::Cupti => {
                 self.thread.correlation.get().map(|id| Ticket::Correlation { id, parts: manner.parts })
             }
-            Timer::Events(pair) => pair.close(gpu.driver, lane, manner.wait, self.new_ticket()),
+            Timer::Estimate(kind) => Some(Ticket::Estimate(kind)),
+            Timer::Events { bracket, teaches, held } => {
+                let (key, is_clean) = (self.new_ticket(), bracket.is_gated() || !manner.may_gate);
+                let teaches = teaches.filter(|_| is_clean);
+                bracket.close(gpu.driver, lane, manner.wait, key).map(|()| Ticket::Issued {
+                    key,
+                    teaches,
+                    held,
+                })
+            }
             Timer::None => None,
         };
         let (at, work) = (os::now(), work(self));
@@ -196,7 +222,7 @@ impl Call<'_> {
     pub(super) fn submit_host_work(
         &mut self,
         lane: Lane,
-        ticket: Ticket,
+        key: TicketKey,
         instead: &mut dyn FnMut() -> Status,
     ) -> Option<()> {
         let site = self.enter(Target::Stream(lane.stream))?;
@@ -210,28 +236,33 @@ impl Call<'_> {
             work,
             kind,
             wait,
-            ticket: Some(ticket),
+            ticket: Some(Ticket::Issued { key, teaches: None, held: true }),
         })
     }
 
-    pub(super) fn new_ticket(&mut self) -> Ticket {
+    pub(super) fn new_ticket(&mut self) -> TicketKey {
         self.caller.tickets_issued = self.caller.tickets_issued.wrapping_add(1);
-        Ticket::Issued { thread: self.thread.shared.id, serial: self.caller.tickets_issued }
+        TicketKey::issued(self.thread.shared.id, self.caller.tickets_issued)
     }
 
     #[inline]
-    pub fn launch(&mut self, kernel: Function, stream: StreamHandle) -> Option<()> {
+    pub fn launch(&mut self, kernel: Function, grid: [u32; 3], stream: StreamHandle) -> Option<()> {
         let (gpu, lane) = (self.gpu()?, self.lane(stream)?);
         let manner = if gpu.clock.launches_block {
             Manner { kind: OpKind::Blocking, wait: WaitKind::Finished, ..Manner::ASYNC }
         } else {
-            Manner::ASYNC
+            let blocks = grid.into_iter().fold(1u64, |blocks, length| blocks.wrapping_mul(length.into()));
+            Manner { like: Some((kernel.0, blocks)), ..Manner::ASYNC }
         };
         self.submit(lane, manner, |call| Work::Kernel(call.kernel_name(gpu, kernel))).map(drop)
     }
 
     pub fn memset(&mut self, extent: [usize; 2], stream: StreamHandle) -> Option<()> {
-        if extent.contains(&0) { None } else { self.enqueue(Work::Memset, stream) }
+        let count = Some(extent[0].wrapping_mul(extent[1]) as u64).filter(|&count| count > 0)?;
+        let manner =
+            Manner { parts: Parts::Several, like: Some((self.api as usize, count)), ..Manner::ASYNC };
+        let lane = self.lane(stream)?;
+        self.submit(lane, manner, |_| Work::Memset).map(drop)
     }
 
     pub fn enqueue(&mut self, work: Work, stream: StreamHandle) -> Option<()> {
@@ -247,6 +278,7 @@ impl Call<'_> {
 
     pub fn follow(&mut self, event: Event, stream: StreamHandle) -> Option<()> {
         let (at, marker, lane) = self.order(event, stream)?;
+        lane.context.events.crossings.hold(lane.stream);
         self.send(Record::Followed { at, marker, stream: lane.stream })
     }
 

@@ -9,7 +9,10 @@ use whyidle_unwind::{RememberedStacks, Start};
 use super::driver::{Context, Function, StreamHandle};
 use super::polling::Polling;
 use super::{Gpu, Lane};
+use crate::clock::Pacer;
+use crate::interpose::autograd::BackwardCallers;
 use crate::os;
+use crate::ranges::PathId;
 use crate::record::{KernelName, Record, StackId};
 use crate::thread::{Shared, Thread};
 
@@ -20,13 +23,17 @@ const PATIENCE: u64 = 500 * os::MILLISECOND;
 
 pub struct Caller {
     pub outbox: Outbox,
+    pub backward: BackwardCallers,
     stacks: RememberedStacks,
+    /// As the collector last heard.
+    ranges: PathId,
     pub(super) polling: Polling,
     /// The caches below hold for this value of [`Gpu::epoch`].
     epoch: u32,
     /// The context is null except for default streams, whose handles all contexts share.
     pub(super) lanes: FxHashMap<(Context, StreamHandle), Lane>,
     pub(super) kernels: FxHashMap<Function, KernelName>,
+    pub(super) pacer: Pacer,
     pub(super) tickets_issued: u32,
 }
 
@@ -71,11 +78,14 @@ impl Caller {
         shared.calls.get_or_init(|| Mutex::new(consumer));
         Box::new(Self {
             outbox: Outbox { ring, stalled: false },
+            backward: BackwardCallers::default(),
             stacks: RememberedStacks::new(),
+            ranges: PathId::NONE,
             polling: Polling::default(),
             epoch: 0,
             lanes: FxHashMap::default(),
             kernels: FxHashMap::default(),
+            pacer: Pacer::new(),
             tickets_issued: 0,
         })
     }
@@ -93,6 +103,10 @@ impl Caller {
     /// `start` is a point in a function that is still running on this thread.
     #[inline]
     pub(super) fn capture_stack(&mut self, thread: &Thread, start: Start) -> Option<StackId> {
+        let ranges = thread.shared.ranges.path();
+        if ranges != self.ranges && self.outbox.send(thread, Record::Within(ranges)) {
+            self.ranges = ranges;
+        }
         let define = |id, stack: whyidle_unwind::Stack<'_>| {
             self.outbox.send(
                 thread,

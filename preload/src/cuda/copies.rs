@@ -165,8 +165,9 @@ impl Call<'_> {
     /// `stream` is None for the functions that have no such argument.
     pub fn copy(&mut self, copy: Copy, stream: Option<StreamHandle>) -> Option<()> {
         self.count_copy();
-        let transfer = copy.classify(self.gpu().filter(|_| copy.bytes > 0)?.driver);
+        let driver = self.gpu().filter(|_| copy.bytes > 0)?.driver;
         let lane = self.lane(stream.unwrap_or(StreamHandle::DEFAULT))?;
+        let transfer = copy.classify(driver);
         // The rules of the CUDA manual's "API synchronization behavior".
         let (kind, wait) = match (transfer.direction, transfer.pageable, stream) {
             (Direction::HostToHost, ..) => {
@@ -178,7 +179,9 @@ impl Call<'_> {
             (Direction::HostToDevice, _, None) => (OpKind::Blocking, WaitKind::Possible),
             (Direction::DeviceToHost, ..) => (OpKind::Blocking, WaitKind::Finished),
         };
-        let site = self.submit(lane, Manner { kind, wait, parts: copy.parts }, |_| transfer.work())?;
+        let like = Some(((self.api as usize) << 2 | transfer.direction as usize, copy.bytes));
+        let manner = Manner { kind, wait, parts: copy.parts, like, ..Manner::ASYNC };
+        let site = self.submit(lane, manner, |_| transfer.work())?;
         self.send(transfer.record(site, transfer.work(), Some(lane.stream)))
     }
 

@@ -38,11 +38,13 @@ impl StreamHandle {
     pub const PER_THREAD: Self = Self(2);
 }
 
+pub const CAPTURE_MODE_RELAXED: c_int = 2;
 pub const STREAM_NON_BLOCKING: c_uint = 1;
 
 #[repr(C)]
 pub struct LaunchConfig {
-    _shape: [c_uint; 7],
+    pub grid: [c_uint; 3],
+    _block_and_shared: [c_uint; 4],
     pub stream: StreamHandle,
 }
 
@@ -130,6 +132,8 @@ const _: () =
 foreign_functions! {
     /// Found in the driver's own exports, so that our calls bypass the hooks.
     Functions -> Status, Status::NOT_FOUND;
+    cuProfilerStart();
+    cuProfilerStop();
     cuDriverGetVersion(version: *mut c_int);
     cuDeviceGetName(name: *mut c_char, length: c_int, device: c_int);
     cuDeviceGetUuid_v2(uuid: *mut [u8; 16], device: c_int);
@@ -145,6 +149,9 @@ foreign_functions! {
     cuStreamGetCtx(stream: StreamHandle, context: *mut Context);
     cuStreamGetFlags(stream: StreamHandle, flags: *mut c_uint);
     cuStreamIsCapturing(stream: StreamHandle, status: *mut c_int);
+    cuStreamWaitValue32_v2(stream: StreamHandle, word: Pointer, value: u32, flags: c_uint);
+    cuMemHostRegister_v2(memory: Pointer, bytes: usize, flags: c_uint);
+    cuMemHostGetDevicePointer_v2(on_device: *mut Pointer, memory: Pointer, flags: c_uint);
     cuThreadExchangeStreamCaptureMode(mode: *mut c_int);
     cuEventCreate(event: *mut Event, flags: c_uint);
     cuEventRecord(event: Event, stream: StreamHandle);
@@ -213,6 +220,18 @@ impl Driver {
         result
     }
 
+    /// Sets this thread's mode, and returns what it was.
+    pub fn exchange_capture_mode(&self, mut mode: c_int) -> c_int {
+        // SAFETY: the mode is writable.
+        unsafe { self.cuThreadExchangeStreamCaptureMode(&mut mode) };
+        mode
+    }
+
+    /// Drivers before CUDA 11.7 cannot.
+    pub fn can_wait_for_values(&self) -> bool {
+        self.functions.cuStreamWaitValue32_v2.is_some()
+    }
+
     pub fn device_name(&self, device: c_int) -> Option<String> {
         let mut name = [0u8; 256];
         // SAFETY: the driver writes at most the given length.
@@ -223,10 +242,8 @@ impl Driver {
     /// As `nvidia-smi` prints it. A MIG instance has one of its own.
     pub fn device_uuid(&self, device: c_int) -> Option<String> {
         // SAFETY: the result is writable.
-        let hex = format!(
-            "{:032x}",
-            u128::from_be_bytes(fetch(|uuid| unsafe { self.cuDeviceGetUuid_v2(uuid, device) })?)
-        );
+        let uuid = fetch(|uuid| unsafe { self.cuDeviceGetUuid_v2(uuid, device) })?;
+        let hex = format!("{:032x}", u128::from_be_bytes(uuid));
         Some(format!("GPU-{}-{}-{}-{}-{}", &hex[..8], &hex[8..12], &hex[12..16], &hex[16..20], &hex[20..]))
     }
 

@@ -5,6 +5,7 @@ use std::sync::{Arc, Mutex};
 
 use rustc_hash::FxHashMap;
 
+use super::Gpu;
 use super::call::{Call, Manner};
 use super::copies::{Copy, Transfer};
 use super::driver::{
@@ -115,7 +116,7 @@ impl GraphCopies {
 
 impl Call<'_> {
     pub fn begin_capture(&mut self) -> Option<()> {
-        let captures = &self.gpu()?.captures;
+        let captures = &Gpu::even_if_paused(self.thread.process)?.captures;
         captures.fetch_add(1, Ordering::AcqRel);
         if self.run().ok().is_none() {
             captures.fetch_sub(1, Ordering::AcqRel);
@@ -138,7 +139,7 @@ impl Call<'_> {
 
     pub fn instantiate(&mut self, made: *mut GraphExec, graph: Graph) -> Option<()> {
         // CUPTI must be listening by now to trace this graph.
-        let gpu = self.gpu()?;
+        let gpu = Gpu::even_if_paused(self.thread.process)?;
         self.run().ok()?;
         let quality = &self.thread.process.quality;
         let mut copies =
@@ -174,7 +175,8 @@ impl Call<'_> {
     pub fn launch_graph(&mut self, graph: GraphExec, stream: StreamHandle) -> Option<()> {
         let (gpu, lane) = (self.gpu()?, self.lane(stream)?);
         let parts = if self.thread.process.settings.graph_kernels { Parts::Named } else { Parts::One };
-        let site = self.submit(lane, Manner { parts, ..Manner::ASYNC }, |_| Work::Graph)?;
+        let manner = Manner { parts, like: Some((graph.0, 1)), may_gate: false, ..Manner::ASYNC };
+        let site = self.submit(lane, manner, |_| Work::Graph)?;
         let transfers = lock(&gpu.graphs.0).get(&graph)?.each_replay.clone();
         transfers
             .iter()

@@ -10,6 +10,7 @@ pub mod driver;
 mod graphs;
 mod host_functions;
 mod kernels;
+mod paused;
 mod polling;
 pub mod runtime;
 mod streams;
@@ -27,6 +28,7 @@ pub use self::kernels::KernelNames;
 use self::streams::Registry;
 pub use self::streams::{GpuContext, Lane};
 pub use self::table::Api;
+use crate::capture;
 use crate::clock::Clock;
 use crate::process::Process;
 
@@ -47,8 +49,14 @@ pub struct Gpu {
 }
 
 impl Gpu {
+    /// A pause puts off the start, so that CUPTI is not loaded before it is needed.
     #[inline]
     fn of(process: &'static Process) -> Option<&'static Self> {
+        process.gpu.get().or_else(|| if capture::hooks_pass_by() { None } else { Self::start(process) })
+    }
+
+    /// For the making of graphs, which must be followed if their later launches are to be timed.
+    fn even_if_paused(process: &'static Process) -> Option<&'static Self> {
         process.gpu.get().or_else(|| Self::start(process))
     }
 
@@ -71,6 +79,10 @@ impl Gpu {
         }))
     }
 
+    pub fn has_stream_capture(&self) -> bool {
+        self.captures.load(Ordering::Acquire) > 0
+    }
+
     fn forget_handles(&self) {
         self.epoch.fetch_add(1, Ordering::AcqRel);
     }
@@ -82,5 +94,7 @@ pub fn was_started() -> bool {
 
 /// Whether the library exports a driver or runtime function of this name.
 pub fn exports(name: &CStr) -> bool {
-    Api::ALL.iter().any(|api| api.symbol() == name) || runtime::EXPORTS.contains(&name)
+    Api::ALL.iter().any(|api| api.symbol() == name)
+        || runtime::EXPORTS.contains(&name)
+        || capture::program::RUNTIME_EXPORTS.contains(&name)
 }

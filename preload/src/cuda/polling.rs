@@ -33,6 +33,9 @@ struct Stretch {
 
 impl Call<'_> {
     pub fn query(&mut self, awaited: Awaited) -> Option<()> {
+        if crate::capture::hooks_pass_by() {
+            return None;
+        }
         let entry = os::now();
         let status = self.run();
         let exit = os::now();

@@ -17,7 +17,7 @@ use crate::record::CallSite;
 use crate::thread::Thread;
 use crate::{os, symbols};
 
-const LIBRARIES: &[&CStr] = &[c"libcudart.so.13", c"libcudart.so.12", c"libcudart.so.11.0"];
+pub const LIBRARIES: &[&CStr] = &[c"libcudart.so.13", c"libcudart.so.12", c"libcudart.so.11.0"];
 const KIND_HOST_TO_HOST: c_int = 0;
 const KIND_DEFAULT: c_int = 4;
 
@@ -35,6 +35,7 @@ impl RuntimeCopy {
     pub fn count_if_unseen(&self, thread: &Thread, copies_before: u32) {
         if thread.copies.get() != copies_before
             || self.bytes == 0
+            || crate::capture::is_paused()
             || !matches!(self.kind, KIND_HOST_TO_HOST | KIND_DEFAULT)
         {
             return;

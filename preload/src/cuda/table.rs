@@ -21,12 +21,12 @@ hooks! { |call, real|
     // Launches.
     cuLaunchKernel | cuLaunchKernel_ptsz
         (kernel: Function, gx: u32, gy: u32, gz: u32, bx: u32, by: u32, bz: u32, shared: u32, stream: StreamHandle, params: Word, extra: Word)
-        => call.launch(kernel, stream);
+        => call.launch(kernel, [gx, gy, gz], stream);
     cuLaunchCooperativeKernel | cuLaunchCooperativeKernel_ptsz
         (kernel: Function, gx: u32, gy: u32, gz: u32, bx: u32, by: u32, bz: u32, shared: u32, stream: StreamHandle, params: Word)
-        => call.launch(kernel, stream);
+        => call.launch(kernel, [gx, gy, gz], stream);
     cuLaunchKernelEx | cuLaunchKernelEx_ptsz (config: Option<&LaunchConfig>, kernel: Function, params: Word, extra: Word)
-        => call.launch(kernel, config?.stream);
+        => call.launch(kernel, config?.grid, config?.stream);
     cuGraphLaunch | cuGraphLaunch_ptsz (graph: GraphExec, stream: StreamHandle) => call.launch_graph(graph, stream);
     cuLaunchHostFunc | cuLaunchHostFunc_ptsz (stream: StreamHandle, function: Option<HostFunction>, data: Word)
         // SAFETY: the program's call, with a function that leads to its own.
@@ -123,6 +123,10 @@ hooks! { |call, real|
     cuDevicePrimaryCtxReset | cuDevicePrimaryCtxReset_v2 | cuDevicePrimaryCtxRelease | cuDevicePrimaryCtxRelease_v2 (device: c_int)
         => call.release_primary_context(device);
     cuMemAllocManaged(pointer: Word, bytes: usize, flags: u32) => call.allocate_managed();
+
+    // The program's own switch.
+    cuProfilerStart() => call.switch_profiler(true);
+    cuProfilerStop() => call.switch_profiler(false);
 
     // Capture and graphs.
     cuStreamBeginCapture | cuStreamBeginCapture_ptsz (stream: StreamHandle) => call.begin_capture();

@@ -8,21 +8,24 @@ use std::sync::atomic::Ordering;
 use whyidle_profile::State;
 
 use super::{lifecycle, real, signals};
-use crate::os;
 use crate::process::Process;
 use crate::thread::Thread;
+use crate::{capture, os, ranges};
 
 fn forking(fork: impl FnOnce() -> c_int) -> c_int {
     let Some(parent) = Process::owned() else { return fork() };
     let gate = parent.fork_gate.write().unwrap_or_else(PoisonError::into_inner);
     let hold = parent.modules.hold_for_fork();
+    let inherited = (ranges::hold_for_fork(), capture::hold_for_fork());
     let result = fork();
-    drop((hold, gate));
+    drop((inherited, hold, gate));
     if result == 0 || parent.pid != std::process::id() {
         os::contain(|| {
             let child = parent.start_child();
+            capture::begin_child();
             if let Some(thread) = Thread::current() {
                 thread.begin_again(child);
+                ranges::begin_child(thread);
                 child.thread_begins();
             }
         });

@@ -7,6 +7,7 @@ mod timer;
 use std::cell::{OnceCell, UnsafeCell};
 use std::io;
 use std::mem::MaybeUninit;
+use std::sync::atomic::Ordering::Relaxed;
 
 use whyidle_blame::Nanos;
 use whyidle_unwind::{Stack, Start, Unwinder};
@@ -15,6 +16,7 @@ pub use self::ring::SampleReader;
 use self::ring::SampleWriter;
 use self::timer::Timer;
 pub use self::timer::is_ours;
+use crate::capture;
 use crate::os::{self, Tid};
 use crate::thread::{Phase, Thread};
 
@@ -58,6 +60,11 @@ pub unsafe fn take_sample(thread: &Thread, interrupted: &libc::ucontext_t) {
     // SAFETY: only the handler uses these, and it does not nest.
     let (state, own_stack) =
         unsafe { (&mut *thread.sampler.state.get(), &mut *thread.sampler.own_stack.get()) };
+    if capture::is_paused() {
+        let since = std::mem::replace(&mut state.cpu_time, os::own_cpu_time());
+        thread.shared.paused_cpu.fetch_add((state.cpu_time - since).0, Relaxed);
+        return thread.process.stderr.print_pending();
+    }
     let mut work = || {
         let (at, cpu_time) = (os::now(), os::own_cpu_time());
         let phase = thread.shared.phase();
@@ -73,7 +80,7 @@ pub unsafe fn take_sample(thread: &Thread, interrupted: &libc::ucontext_t) {
         });
         let weight = Nanos(cpu_time.0.saturating_sub(state.cpu_time.0));
         state.cpu_time = cpu_time;
-        if !state.ring.push(at, weight, phase, stack) {
+        if !state.ring.push(at, weight, phase, thread.shared.ranges.path(), stack) {
             thread.process.quality.lost_samples.add(1);
         }
         thread.process.stderr.print_pending();

@@ -3,6 +3,7 @@
 use whyidle_blame::{Nanos, Time};
 use whyidle_unwind::{Frame, Stack};
 
+use crate::ranges::PathId;
 use crate::thread::Phase;
 
 /// Room for 100 stacks of usual depth, or seven of the deepest.
@@ -13,6 +14,7 @@ pub struct Sample<'a> {
     pub at: Time,
     pub weight: Nanos,
     pub phase: Phase,
+    pub ranges: PathId,
     /// Empty where the phase already says where the thread was.
     pub stack: Stack<'a>,
 }
@@ -27,10 +29,17 @@ pub fn new() -> (SampleWriter, SampleReader) {
 
 impl SampleWriter {
     /// Writes the whole sample, or nothing if there is no room.
-    pub fn push(&mut self, at: Time, weight: Nanos, phase: Phase, stack: Option<Stack<'_>>) -> bool {
+    pub fn push(
+        &mut self,
+        at: Time,
+        weight: Nanos,
+        phase: Phase,
+        ranges: PathId,
+        stack: Option<Stack<'_>>,
+    ) -> bool {
         let Stack { frames, whole } = stack.unwrap_or(Stack { frames: &[], whole: true });
-        let header: [u64; HEADER_WORDS] =
-            [at.0, weight.0, phase.to_bits(), (frames.len() as u64) << 1 | u64::from(whole)];
+        let shape = u64::from(ranges.0) << 32 | (frames.len() as u64) << 1 | u64::from(whole);
+        let header: [u64; HEADER_WORDS] = [at.0, weight.0, phase.to_bits(), shape];
         let words = header.into_iter().chain(frames.iter().map(|frame| frame.to_bits()));
         self.0
             .write_chunk_uninit(HEADER_WORDS + frames.len())
@@ -53,9 +62,10 @@ impl SampleReader {
             [(); HEADER_WORDS].map(|()| words.next())
         {
             frames.clear();
-            frames.extend(words.by_ref().take((shape >> 1) as usize).map(Frame::from_bits));
+            frames.extend(words.by_ref().take((shape as u32 >> 1) as usize).map(Frame::from_bits));
             let stack = Stack { frames: &frames, whole: shape & 1 == 1 };
-            each(Sample { at: Time(at), weight: Nanos(weight), phase: Phase::from_bits(phase), stack });
+            let (phase, ranges) = (Phase::from_bits(phase), PathId((shape >> 32) as u32));
+            each(Sample { at: Time(at), weight: Nanos(weight), phase, ranges, stack });
         }
     }
 }

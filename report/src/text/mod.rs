@@ -51,6 +51,7 @@ pub enum View {
     Kernels,
     Streams,
     Transfers,
+    Ranges,
 }
 
 /// A headline, the views, and the account of quality.
@@ -66,6 +67,7 @@ pub fn write(profile: &Profile, views: &[View], style: &Style, out: &mut dyn Wri
             View::Kernels => page.kernels(),
             View::Streams => page.streams(),
             View::Transfers => page.transfers(),
+            View::Ranges => page.ranges(),
         }?;
     }
     page.notes()

@@ -1,4 +1,4 @@
-//! The tables of kernels, streams and transfers.
+//! The tables of kernels, streams, transfers and ranges.
 
 use std::io;
 
@@ -68,6 +68,20 @@ impl Page<'_> {
             &titles,
             rows,
         )
+    }
+
+    pub(super) fn ranges(&mut self) -> io::Result<()> {
+        let rows = crate::ranges::table(self.profile).into_iter().map(|row| {
+            let mean = row.wall_time.0.checked_div(row.count.0).map(Amount).map(seconds).unwrap_or_default();
+            let times = [row.gpu_time, row.gpu_idle_cause, row.cpu_idle].map(seconds);
+            [count(row.count), seconds(row.wall_time), mean]
+                .into_iter()
+                .chain(times)
+                .chain([row.name])
+                .collect()
+        });
+        let titles = ["count", "wall time", "mean", "GPU time", "GPU idle", "CPU waited", "range"];
+        self.table("Ranges", &[Number, Number, Number, Number, Number, Number, Detail], &titles, rows)
     }
 
     fn table(

@@ -72,6 +72,7 @@ impl Page<'_> {
     pub(super) fn headline(&mut self) -> io::Result<()> {
         let profile = self.profile;
         let mut facts = vec![seconds(profile.elapsed())];
+        facts.extend(profile.captured().map(|captured| format!("{} captured", seconds(captured))));
         if profile.facts.processes.len() > 1 {
             facts.push(format!("{} processes", profile.facts.processes.len()));
         }
@@ -141,9 +142,12 @@ impl Page<'_> {
             (Tone::Strong, &words.join(", ")),
         ])?;
         let (before, after) = (seconds(device.startup_ns), seconds(device.shutdown_ns));
+        let paused =
+            (device.paused_ns > Amount(0)).then(|| format!(", {} paused", seconds(device.paused_ns)));
+        let paused = paused.unwrap_or_default();
         self.line(&[(
             Tone::Faint,
-            &format!("  apart from {before} of start-up and {after} after its last operation"),
+            &format!("  apart from {before} of start-up{paused} and {after} after its last operation"),
         )])
     }
 

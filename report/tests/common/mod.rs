@@ -53,6 +53,7 @@ impl Recorder {
             busy_ns,
             idle_ns,
             unmeasured_ns: 0,
+            paused_ns: 0,
         });
         self
     }
