@@ -68,12 +68,41 @@ def python(name: str, package: str, **environment: str) -> Case:
     return Case(f"python-{name.replace('_', '-')}", program, environment=environment, timeout=30)
 
 
+def switched(name: str, program: Program, *arguments: str, by: tuple[str, ...] = ("--start-paused",)) -> Case:
+    return Case(f"capture-{name}", program, arguments, options=by, timeout=30 if program.imports else 12)
+
+
+def culprit(name: str, package: str, *arguments: str) -> Case:
+    program = Program(PLANTED / f"python/{name}.py", imports=(package,))
+    environment = {"XLA_PYTHON_CLIENT_PREALLOCATE": "false", "TORCHINDUCTOR_COMPILE_THREADS": "1"}
+    title = "-".join(["culprit", package, *arguments])
+    return Case(title, program, arguments, options=("--start-paused",), environment=environment, timeout=30)
+
+
+MISTAKES = ("dataset", "item", "unpinned", "launches")
+TORCH_CAPTURE = Program(PLANTED / "python/torch_capture.py", imports=("torch",))
+CUDART_CAPTURE = PLANTED / "runtime/capture.cu"
+BY_RANGE = ("--capture-range", "window")
+
 CASES = [
     # The slowest come first, as they run beside the other untimed cases.
+    *(culprit("torch_culprits", "torch", each, mode) for mode in ("compile", "graphs", "eager") for each in MISTAKES),
+    culprit("jax_culprit", "jax"),
     python("torch_compile", "torch"),
     python("torch_eager", "torch"),
     python("jax_steps", "jax", XLA_PYTHON_CLIENT_PREALLOCATE="false"),
     python("cupy_kernels", "cupy"),
+    switched("python-profiler", TORCH_CAPTURE, "profiler"),
+    switched("python-graph", TORCH_CAPTURE, "profiler", "graph"),
+    switched("python-range", TORCH_CAPTURE, "range", by=BY_RANGE),
+    Case("ranges-python", Program(PLANTED / "python/torch_ranges.py", imports=("torch",)), timeout=30),
+    switched("cudart-static", Program(CUDART_CAPTURE)),
+    switched("cudart-shared", Program(CUDART_CAPTURE, ("-DSHARED_CUDART",), shared_cudart=True)),
+    switched("profiler", driver("capture"), "profiler"),
+    switched("graph", driver("capture"), "profiler", "graph"),
+    switched("regions", driver("capture"), "regions", by=("--start-paused", "--drive-profiler")),
+    switched("range", driver("capture"), "range", by=BY_RANGE),
+    Case("ranges-driver", driver("ranges")),
     *runtime_builds("launches"),
     *runtime_builds("copies"),
     Case("launches", driver("launches"), same_as_bare=True),

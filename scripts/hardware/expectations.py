@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from .process import Failure
 from .whyidle import Report, Row
 
+TOP_ROW = "top_row"
 TOLERANCES = {"time": 0.03, "share": 0.05}
 LINE = re.compile(r"expect\t(\w+)\t(exact|least|most|time|share)\t(\d+)\t(\d+)\t(\*|\w+[=~].*)")
 
@@ -28,7 +29,7 @@ class Expectation:
         )
 
     def show(self, amount: int) -> str:
-        return str(amount) if self.metric.endswith(("_bytes", "_ops")) else f"{amount / 1e6:.2f}ms"
+        return str(amount) if self.metric.endswith(("_bytes", "_ops", "_count", "_row")) else f"{amount / 1e6:.2f}ms"
 
 
 @dataclass(frozen=True)
@@ -63,6 +64,12 @@ class Comparison:
         return f"{bound}{expected.show(expected.value)} / {expected.show(self.measured)}{error}"
 
 
+def rows(expected: Expectation, report: Report) -> list[Row]:
+    """A report opens with the larger of the two kinds of waiting."""
+    leading = max("gpu_idle_cause", "cpu_idle_cause", key=report.total)
+    return report.rows(leading if expected.metric == TOP_ROW else expected.metric)
+
+
 def compare(stdout: str, report: Report) -> list[Comparison]:
     comparisons = []
     for line in stdout.splitlines():
@@ -71,7 +78,10 @@ def compare(stdout: str, report: Report) -> list[Comparison]:
         if not (fields := LINE.fullmatch(line)):
             raise Failure(f"not an expectation: {line!r}")
         expected = Expectation(fields[1], fields[2], int(fields[3]), int(fields[4]), fields[5])
-        measured = sum(row["value"] for row in report.rows(expected.metric) if expected.takes(row))
+        if expected.metric == TOP_ROW:
+            measured = sum(expected.takes(row) for row in rows(expected, report)[:1])
+        else:
+            measured = sum(row["value"] for row in rows(expected, report) if expected.takes(row))
         comparisons.append(Comparison(expected, measured))
     return comparisons
 
@@ -79,7 +89,7 @@ def compare(stdout: str, report: Report) -> list[Comparison]:
 def largest_rows(expected: Expectation, report: Report) -> str:
     """Where a metric went, for when it is not where it was expected."""
     described = []
-    for row in report.rows(expected.metric)[:4]:
+    for row in rows(expected, report)[:4]:
         names = [str(row[field])[:40] for field in ("function", "line", "operation", "remark") if row.get(field)]
         described.append(f"{':'.join(names)} {expected.show(row['value'])}")
     return f"top {expected.metric}: {'; '.join(described) or 'nothing'}"

@@ -17,8 +17,10 @@ class Report:
     json: dict[str, Any]
 
     def rows(self, metric: str) -> list[Row]:
-        if metric in ("busy_ns", "idle_ns"):
+        if metric in ("busy_ns", "idle_ns", "paused_ns"):
             return [{"device": index, "value": device[metric]} for index, device in enumerate(self.json["devices"])]
+        if metric.startswith("range_"):
+            return [{"name": row["name"], "value": row[metric.removeprefix("range_")]} for row in self.json["ranges"]]
         return list(self.json["top"].get(metric, []))
 
     def total(self, metric: str) -> int:
@@ -43,7 +45,7 @@ class Report:
                 faults[causes] = f"adds up to {self.total(causes)}, but {effect} to {self.total(effect)}"
         if len(processes := self.json["processes"]) == 1:
             for device in self.json["devices"]:
-                span = processes[0]["elapsed_ns"] - device["startup_ns"] - device["shutdown_ns"]
+                span = processes[0]["elapsed_ns"] - device["startup_ns"] - device["paused_ns"] - device["shutdown_ns"]
                 if (parts := device["busy_ns"] + device["idle_ns"] + device["unmeasured_ns"]) != span:
                     faults["span"] = f"busy, idle and unmeasured time add up to {parts}, not {span}"
         return faults

@@ -7,5 +7,8 @@
 
 pub mod harness;
 
+mod control;
 mod cpu;
 mod gpu;
+mod python;
+mod ranges;

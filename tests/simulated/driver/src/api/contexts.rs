@@ -119,6 +119,12 @@ api! {
     }
 
     // With no profiler to steer, the real ones do no more.
-    fn cuProfilerStart(call) { call.current_context().map(drop) }
-    fn cuProfilerStop(call) { call.current_context().map(drop) }
+    fn cuProfilerStart(call) { call.current_context().map(|_| steer_profiler("start")) }
+    fn cuProfilerStop(call) { call.current_context().map(|_| steer_profiler("stop")) }
+}
+
+fn steer_profiler(command: &str) {
+    if simulated::process::switch("SIMULATED_PROFILER") == Some(1) {
+        eprintln!("profiler {command}");
+    }
 }
