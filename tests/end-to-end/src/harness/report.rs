@@ -60,9 +60,10 @@ impl Stacks {
 
     /// The sum over the stacks that hold these functions in this order, perhaps with others between.
     pub fn through(&self, functions: &[&str]) -> u64 {
+        // `name+0x10` is an address in a file of that name.
         let names = |frame: &str, function: &str| {
             let rest = frame.strip_prefix(function);
-            rest.is_some_and(|rest| !rest.starts_with(|c: char| c.is_alphanumeric() || c == '_'))
+            rest.is_some_and(|rest| !rest.starts_with(|c: char| c.is_alphanumeric() || "_+".contains(c)))
         };
         let holds = |frames: &[&str]| {
             let mut frames = frames.iter();
