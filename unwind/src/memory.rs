@@ -14,16 +14,24 @@ pub(crate) enum ReadError {
     Forbidden,
 }
 
+/// The process id stops naming any memory once the main thread has exited.
+fn own_thread() -> libc::c_long {
+    // SAFETY: no arguments, and it cannot fail.
+    unsafe { libc::syscall(libc::SYS_gettid) }
+}
+
 /// Has the kernel copy the bytes at `address`. Leaves `errno` as it was.
 pub(crate) fn read_guarded(address: u64, into: &mut [u8]) -> Result<(), ReadError> {
+    read_through(own_thread(), address, into)
+}
+
+fn read_through(thread: libc::c_long, address: u64, into: &mut [u8]) -> Result<(), ReadError> {
     let local = libc::iovec { iov_base: into.as_mut_ptr().cast(), iov_len: into.len() };
     let remote = libc::iovec { iov_base: address as *mut _, iov_len: into.len() };
     // SAFETY: the kernel writes only to `into`, and checks the other range. errno is this thread's own.
     let (copied, error) = unsafe {
         let errno = libc::__errno_location();
         let saved = errno.read();
-        // The process id stops naming any memory once the main thread has exited.
-        let thread = libc::syscall(libc::SYS_gettid);
         let copied =
             libc::syscall(libc::SYS_process_vm_readv, thread, &local, 1usize, &remote, 1usize, 0usize);
         (copied, errno.replace(saved))
@@ -47,17 +55,18 @@ pub(crate) struct Memory<'a> {
     trusted: Range<u64>,
     block: &'a mut Block,
     block_address: Option<u64>,
+    thread: Option<libc::c_long>,
 }
 
 impl<'a> Memory<'a> {
     /// # Safety
     /// `trusted` must stay readable for as long as the result is used.
     pub unsafe fn new(trusted: Range<u64>, block: &'a mut Block) -> Self {
-        Self { trusted, block, block_address: None }
+        Self { trusted, block, block_address: None, thread: None }
     }
 
     pub fn guarded(block: &'a mut Block) -> Self {
-        Self { trusted: 0..0, block, block_address: None }
+        Self { trusted: 0..0, block, block_address: None, thread: None }
     }
 
     pub fn trusts_nothing(&self) -> bool {
@@ -95,7 +104,7 @@ impl<'a> Memory<'a> {
         let block_address = address - offset as u64;
         if self.block_address != Some(block_address) {
             self.block_address = None;
-            read_guarded(block_address, self.block).ok()?;
+            read_through(*self.thread.get_or_insert_with(own_thread), block_address, self.block).ok()?;
             self.block_address = Some(block_address);
         }
         self.block.get(offset..)?.first_chunk().copied()

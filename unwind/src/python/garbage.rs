@@ -11,6 +11,8 @@ use std::collections::VecDeque;
 use std::ops::Range;
 
 const MAX_FUNCTIONS: usize = 64;
+/// A smaller function is a helper such as `Py_XDECREF`, in which any thread may be.
+const MIN_SIZE: u64 = 128;
 
 pub(super) fn collector_functions(
     module: &Module,
@@ -31,8 +33,6 @@ pub(super) fn collector_functions(
             if calls <= max_calls
                 && found.len() < MAX_FUNCTIONS
                 && let Some(function) = function_at(module, exit.target)
-                // A call to the middle of a "function" goes through the PLT.
-                && (!exit.is_call || function.start == exit.target)
                 && !public.contains(&function.start)
                 && !found.contains(&function)
             {
@@ -41,6 +41,10 @@ pub(super) fn collector_functions(
             }
         }
     }
+    // The PLT, which the tables describe as one function, makes no call.
+    let mut calls_out =
+        |function: &Range<u64>| arch::exits(function.clone(), memory).iter().any(|exit| exit.is_call);
+    found.retain(|function| function.end - function.start >= MIN_SIZE && calls_out(function));
     found
 }
 

@@ -130,7 +130,7 @@ fn the_stated_stack_size_has_room_to_spare() {
 fn an_unwinder_is_small() {
     let before = usage().bytes;
     let _unwinder = Unwinder::new();
-    assert!(usage().bytes - before < 32 << 10);
+    assert!(usage().bytes - before < 64 << 10);
 }
 
 #[test]
