@@ -6,8 +6,11 @@ use crate::Nanos;
 pub struct Config {
     /// GPU times may be off by this much against CPU times.
     pub clock_slack: Nanos,
-    /// Unfinished operations in a GPU context from which `WaitKind::Slot` means a full queue.
+    /// Unfinished operations in a GPU context from which `WaitKind::Slot` means a full queue. The driver's
+    /// holds about 1,020 entries, and an operation that is timed with events takes up to four.
     pub full_queue: u32,
+    /// On a queue that is not full, a submission quicker than this did not wait.
+    pub slow_submission: Nanos,
     /// How far settling may lag the watermark for the sake of an operation that is not `Done`.
     pub max_delay: Nanos,
     /// How many events may be held back for the same reason.
@@ -23,7 +26,8 @@ impl Default for Config {
     fn default() -> Self {
         Self {
             clock_slack: Nanos(20_000),
-            full_queue: 512,
+            full_queue: 256,
+            slow_submission: Nanos(25_000),
             max_delay: Nanos(10_000_000_000),
             max_backlog: 250_000,
             timing_lag: Nanos(2_000_000_000),

@@ -9,6 +9,7 @@ mod calendar;
 mod config;
 mod device;
 mod engine;
+pub mod estimate;
 mod event;
 mod gap_samples;
 mod heirs;

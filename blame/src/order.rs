@@ -191,14 +191,14 @@ impl Order {
         }
     }
 
-    /// What an operation submitted to `stream` now would wait for.
+    /// What a wait on `stream` waits for. The legacy stream takes in the blocking streams, but the driver does
+    /// not make a wait on a blocking stream wait for later legacy work.
     pub fn gather_stream(&self, stream: Stream, cut: &mut Vec<Prefix>) {
         if let Some(&lane) = self.lanes.get(&stream.id) {
             self.gather(self.whole(lane), cut);
         }
         let tied = match (stream.kind, self.ties.get(&stream.gpu_context)) {
             (StreamKind::Legacy, Some(ties)) => &ties.ahead[..],
-            (StreamKind::Blocking, Some(ties)) => ties.legacy.as_slice(),
             _ => &[],
         };
         tied.iter().for_each(|&lane| self.gather(self.whole(lane), cut));

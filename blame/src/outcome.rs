@@ -102,5 +102,7 @@ pub struct Outcome {
     /// Sorted by account and metric; no zeros and no repeats.
     pub charges: Vec<Charge>,
     pub devices: Vec<DeviceTotals>,
+    /// Operations submitted to a device that had already run dry.
+    pub starved_ops: u64,
     pub doubts: Doubts,
 }

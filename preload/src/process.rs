@@ -11,8 +11,8 @@ use whyidle_unwind::Modules;
 
 use crate::collector::{Control, Tap};
 use crate::cuda::Gpu;
-use crate::interpose::autograd::BackwardPasses;
 use crate::elf::Object;
+use crate::interpose::autograd::BackwardPasses;
 use crate::interpose::{real, sanitizers, signals};
 use crate::os::{self, lock};
 use crate::quality::Quality;

@@ -104,6 +104,8 @@ pub mod quality {
     pub const ESTIMATED_OPS: &str = "estimated_ops";
     pub const ESTIMATED_NS: &str = "estimated_ns";
     pub const ESTIMATE_ERROR_NS: &str = "estimate_error_ns";
+    /// Operations traced by CUPTI that were submitted to an idle GPU, which therefore felt CUPTI's cost.
+    pub const STARVED_CUPTI_OPS: &str = "starved_cupti_ops";
     pub const LATE_EVENTS: &str = "late_events";
     /// CPU time of whyidle's own threads.
     pub const COLLECTOR_CPU_NS: &str = "collector_cpu_ns";

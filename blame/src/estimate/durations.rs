@@ -30,7 +30,7 @@ struct Kind {
 pub struct Accuracy {
     pub ops: u64,
     pub time: Nanos,
-    /// Two standard errors, plus the bias that calibration may leave.
+    /// Two standard errors, plus the bias that calibration may leave, plus every surprise.
     pub error: Nanos,
 }
 
@@ -39,6 +39,8 @@ pub(super) struct Durations {
     kinds: Vec<Kind>,
     changed: Vec<KindId>,
     estimated_time: Nanos,
+    /// Time given to operations because nothing else accounts for it. Another process may have had the GPU.
+    pub unexplained: Nanos,
 }
 
 impl Durations {
@@ -98,6 +100,6 @@ impl Durations {
             kind.variance * (count * count / f64::from(kind.timings.max(1)) + count)
         };
         let error = 2.0 * self.kinds.iter().map(variance).sum::<f64>().sqrt() + BIAS * ops as f64;
-        Accuracy { ops, time: self.estimated_time, error: Nanos(error as u64) }
+        Accuracy { ops, time: self.estimated_time, error: Nanos(error as u64) + self.unexplained }
     }
 }

@@ -5,7 +5,7 @@ use crate::{Nanos, OpId, Time};
 
 /// From a call's return to its operation's start on an idle stream, and between two queued operations.
 const LATENCY: Nanos = Nanos(2_500);
-const SPACING: Nanos = Nanos(1_100);
+pub const SPACING: Nanos = Nanos(1_100);
 /// How far off the spacing may be, as a variance.
 const SPACING_VARIANCE: f64 = 500.0 * 500.0;
 /// An overrun of this much, beyond what the durations' spread explains, means that one was not as usual.
@@ -90,6 +90,7 @@ impl Layout {
         if overrun.abs() > SURPRISE + 4.0 * spread.sqrt() + length / 10.0 {
             self.ops.iter().for_each(|op| durations.doubt(op.guess.kind));
             other_causes = 0.0;
+            durations.unexplained += Nanos(overrun.abs() as u64);
         }
         for op in &mut self.ops[first..] {
             op.duration = (op.duration + overrun * op.variance / (spread + other_causes)).max(0.0);

@@ -13,6 +13,7 @@ use rustc_hash::FxHashMap;
 
 use self::durations::Durations;
 pub use self::durations::{Accuracy, KindId};
+pub use self::layout::SPACING;
 use self::layout::{Bound, Guess};
 use crate::{MarkerId, Nanos, OpId, Stream, StreamId, StreamKind, Target, Time};
 
@@ -27,13 +28,30 @@ const QUEUED: Nanos = Nanos(20_000);
 #[derive(Clone, Copy, Debug)]
 pub enum Step {
     /// An operation whose times are wanted.
-    Untimed { op: OpId, stream: Stream, kind: KindId },
+    Untimed {
+        op: OpId,
+        stream: Stream,
+        kind: KindId,
+    },
     /// One whose times [`Estimator::timed`] will bring. `held`: it may have waited for another stream.
-    Timed { op: OpId, stream: Stream, held: bool },
-    Record { marker: MarkerId, stream: Stream },
-    Follow { stream: Stream },
+    Timed {
+        op: OpId,
+        stream: Stream,
+        held: bool,
+    },
+    Record {
+        marker: MarkerId,
+        stream: Stream,
+    },
+    Follow {
+        stream: Stream,
+    },
     /// `finished`: the target was done at `exit`.
-    Wait { exit: Time, target: Target, finished: bool },
+    Wait {
+        exit: Time,
+        target: Target,
+        finished: bool,
+    },
 }
 
 #[derive(Clone, Copy)]
@@ -98,10 +116,15 @@ impl Estimator {
 
         let stands = if last { watermark } else { watermark - PATIENCE };
         self.queues.retain(|_, queue| {
-            while queue.place_next(watermark, stands, &mut self.durations, &mut self.spans, &mut ran).is_some() {}
+            while queue
+                .place_next(watermark, stands, &mut self.durations, &mut self.spans, &mut ran)
+                .is_some()
+            {}
             !queue.entries.is_empty() || queue.free >= watermark
         });
-        self.markers.retain(|_, (stream, op, _)| self.queues.get_mut(stream).is_some_and(|queue| queue.find(*op).is_some()));
+        self.markers.retain(|_, (stream, op, _)| {
+            self.queues.get_mut(stream).is_some_and(|queue| queue.find(*op).is_some())
+        });
     }
 
     fn queue(&mut self, stream: Stream) -> &mut Queue {
@@ -111,7 +134,9 @@ impl Estimator {
 
     fn take(&mut self, at: Time, step: Step) {
         let (stream, entry) = match step {
-            Step::Untimed { op, stream, kind } => (stream, Entry::Untimed(Guess { op, kind, ready: at }, None)),
+            Step::Untimed { op, stream, kind } => {
+                (stream, Entry::Untimed(Guess { op, kind, ready: at }, None))
+            }
             Step::Timed { op, stream, held } => (stream, Entry::Timed { op, ready: at, held }),
             Step::Follow { stream } => return self.queue(stream).held = true,
             Step::Record { marker, stream } => {
@@ -144,7 +169,8 @@ impl Estimator {
             let covered = match target {
                 Target::GpuContext(context) => queue.stream.gpu_context == context,
                 Target::Stream(stream) if stream.kind == StreamKind::Legacy => {
-                    queue.stream.gpu_context == stream.gpu_context && queue.stream.kind != StreamKind::NonBlocking
+                    queue.stream.gpu_context == stream.gpu_context
+                        && queue.stream.kind != StreamKind::NonBlocking
                 }
                 Target::Stream(stream) => queue.stream.id == stream.id,
                 Target::Marker(_) | Target::Op(_) => false,
@@ -169,7 +195,9 @@ impl Queue {
             || match self.entries.back() {
                 Some(Entry::Untimed(_, Some(bound))) => bound.latest > at,
                 Some(Entry::Untimed(_, None)) => true,
-                Some(Entry::Timed { op, .. }) => spans.get(op).copied().flatten().is_none_or(|(_, end)| end > at),
+                Some(Entry::Timed { op, .. }) => {
+                    spans.get(op).copied().flatten().is_none_or(|(_, end)| end > at)
+                }
                 None => self.free > at,
             }
     }
@@ -198,8 +226,10 @@ impl Queue {
             Some((index, Entry::Untimed(_, bound))) => (index + 1, bound, None),
             Some((index, Entry::Timed { op, ready, held })) => {
                 // Until the watermark has passed its start, a wait may yet say more about those before it.
-                let span = spans.get(&op).copied().filter(|span| span.is_none_or(|(start, _)| start < watermark));
-                let bound = span.flatten().map(|(start, _)| Bound::successor(start, !held && start - ready > QUEUED));
+                let span =
+                    spans.get(&op).copied().filter(|span| span.is_none_or(|(start, _)| start < watermark));
+                let bound =
+                    span.flatten().map(|(start, _)| Bound::successor(start, !held && start - ready > QUEUED));
                 (index, bound, span.map(|span| (op, span)))
             }
         };

@@ -32,6 +32,7 @@ impl Sweep {
         let samples = &mut self.devices.get(device).samples;
         let unfed = gap.idle_before(op.at, op.blind_before);
         if unfed.0 > 0 {
+            self.starved_ops += 1;
             self.pools.add(
                 Metric::GpuIdleCause,
                 op.site,

@@ -51,6 +51,7 @@ pub(crate) struct Sweep {
     pub config: Config,
     pub ledger: Ledger,
     pub doubts: Doubts,
+    starved_ops: u64,
     pub ops: Ops,
     pools: Pools,
     heirs: Heirs,
@@ -264,6 +265,11 @@ impl Sweep {
         let used = self.devices.0.iter().filter(|device| device.used());
         let mut devices: Vec<_> = used.map(|device| device.totals).collect();
         devices.sort_unstable_by_key(|totals| totals.device);
-        Outcome { charges: self.ledger.into_charges(), devices, doubts: self.doubts }
+        Outcome {
+            charges: self.ledger.into_charges(),
+            devices,
+            starved_ops: self.starved_ops,
+            doubts: self.doubts,
+        }
     }
 }

@@ -48,7 +48,7 @@ impl Sweep {
             Target::Stream(stream) => self.order.gather_stream(stream, cut),
             Target::Marker(marker) => self.order.gather_marker(marker, cut),
             Target::GpuContext(context) => self.order.gather_context(context, cut),
-            Target::Op(op) => rule = self.gather_own(id, site, op, kind, rule),
+            Target::Op(op) => rule = self.gather_own(id, site, op, exit, kind, rule),
         }
         self.start_watch(id, Some(Wait { token, site, rule }));
         if self.estimates.is_some() && self.watches[id].surely_waiting() {
@@ -60,7 +60,15 @@ impl Sweep {
     }
 
     /// Fills the cut of a call that waits on its own operation, and refines its rule.
-    fn gather_own(&mut self, id: WatchId, site: Site, op: OpId, kind: WaitKind, rule: Rule) -> Rule {
+    fn gather_own(
+        &mut self,
+        id: WatchId,
+        site: Site,
+        op: OpId,
+        exit: Time,
+        kind: WaitKind,
+        rule: Rule,
+    ) -> Rule {
         let last = self.threads.get(&site.thread).and_then(|thread| thread.last_op);
         let Some((_, slot)) = last.filter(|&(last, _)| last == op) else {
             return if rule == Rule::Finished { Rule::Throughout } else { rule };
@@ -73,6 +81,9 @@ impl Sweep {
         }
         self.order.gather(op.prerequisites(), cut);
         if self.order.queued_in(op.stream.gpu_context) <= self.config.full_queue as usize {
+            if exit - self.now < self.config.slow_submission {
+                cut.clear();
+            }
             return rule;
         }
         if cut.is_empty() {

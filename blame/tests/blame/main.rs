@@ -1,5 +1,6 @@
 //! The engine, through its public interface.
 
+mod estimate;
 mod examples;
 mod laws;
 mod memory;

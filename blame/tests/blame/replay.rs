@@ -55,3 +55,21 @@ fn a_generated_stream() {
         assert!(outcome.total(metric) > 0, "the stream has no {}", metric.name());
     }
 }
+
+/// `tests/planted/driver/hidden_waits.c` under `--trace --gpu-clock cupti`, on an H200.
+#[test]
+fn hidden_waits_recorded_on_a_gpu() {
+    let outcome = replay(include_bytes!("../recordings/hidden-waits.trace"), Config::default());
+    assert_eq!(outcome.doubts, Doubts::default());
+    // Frees, blocking and pageable copies, and polling loops: each kind of wait was planted as 60 ms.
+    let planted = |charge: &&Charge| charge.metric == Metric::CpuIdle && charge.amount.abs_diff(60 * MS) < MS;
+    assert!(outcome.charges.iter().filter(planted).count() == 8);
+}
+
+/// `tests/planted/driver/threads.c`, likewise.
+#[test]
+fn threads_recorded_on_a_gpu() {
+    let outcome = replay(include_bytes!("../recordings/threads.trace"), Config::default());
+    assert_eq!(outcome.doubts, Doubts::default());
+    assert!(outcome.total(Metric::CpuIdle) >= 209 * MS);
+}

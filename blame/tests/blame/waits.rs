@@ -75,11 +75,12 @@ fn slow_launch(queued: u64, exit: u64) -> u64 {
 
 #[test]
 fn a_launch_on_a_full_queue_waits_only_for_a_slot() {
-    assert_eq!(slow_launch(512, 25 * MS), 19 * MS);
-    assert_eq!(slow_launch(512, 8 * MS), 7 * MS);
-    assert_eq!(slow_launch(511, 25 * MS), 0);
+    assert_eq!(slow_launch(256, 25 * MS), 19 * MS);
+    assert_eq!(slow_launch(256, 8 * MS), 7 * MS);
+    assert_eq!(slow_launch(255, 25 * MS), 0);
     assert_eq!(slow_launch(1, 25 * MS), 9 * MS);
     assert_eq!(slow_launch(0, 25 * MS), 0);
+    assert_eq!(slow_launch(256, MS + 10 * US), 10 * US);
 }
 
 #[test]

@@ -35,7 +35,15 @@ impl Anchor {
         unsafe {
             let event = || fetch(|event| driver.cuEventCreate(event, 0));
             let stream = fetch(|stream| driver.cuStreamCreate(stream, STREAM_NON_BLOCKING))?;
-            Some(Self { stream, opening: event()?, spare: event()?, event: event()?, fix: None, tried: Time(0), overhead: None })
+            Some(Self {
+                stream,
+                opening: event()?,
+                spare: event()?,
+                event: event()?,
+                fix: None,
+                tried: Time(0),
+                overhead: None,
+            })
         }
     }
 

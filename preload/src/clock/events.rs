@@ -4,6 +4,7 @@ use std::collections::VecDeque;
 use std::sync::{Mutex, OnceLock};
 
 use rustc_hash::FxHashMap;
+use whyidle_blame::estimate::SPACING;
 use whyidle_blame::{StreamId, Time, WaitKind};
 
 use super::anchor::Anchor;
@@ -84,7 +85,7 @@ impl OpenBracket {
     }
 
     pub fn is_gated(&self) -> bool {
-        self.gate.is_some()
+        self.gate.as_ref().is_some_and(Closed::holds)
     }
 
     pub fn cancel(self, lane: Lane) {
@@ -100,7 +101,8 @@ impl OpenBracket {
         };
         // After a call that finished its work the stream is idle, and the program may rely on finding it so.
         // SAFETY: our event, on a stream that the program has just used.
-        if wait != WaitKind::Finished && unsafe { driver.cuEventRecord(pair.end, lane.handle) }.ok().is_none() {
+        if wait != WaitKind::Finished && unsafe { driver.cuEventRecord(pair.end, lane.handle) }.ok().is_none()
+        {
             self.cancel(lane);
             return None;
         }
@@ -120,7 +122,8 @@ impl Bracket {
         if let CallReturned::BeforeStart(returned) = self.call {
             start = start.max(returned);
         }
-        let margin = anchor.overhead().min(os::between(start, end)) / 2;
+        // The pair also holds the spacing that CUPTI shows before any queued operation.
+        let margin = (anchor.overhead() + SPACING.0).min(os::between(start, end)) / 2;
         Ok((Time(start.0 + margin).min(end), os::before(end, margin)))
     }
 }

@@ -33,6 +33,13 @@ pub struct Gates {
 /// Opens when dropped.
 pub struct Closed(&'static Slot, u32);
 
+impl Closed {
+    /// False if it was opened for us, because the call took too long.
+    pub fn holds(&self) -> bool {
+        self.0.opened.load(SeqCst) < self.1
+    }
+}
+
 impl Drop for Closed {
     fn drop(&mut self) {
         self.0.opened.fetch_max(self.1, SeqCst);
@@ -43,7 +50,8 @@ impl Gates {
     pub fn new(driver: &Driver, context: Context) -> Option<Self> {
         // Registering memory is forbidden while any thread captures, unless this one is relaxed.
         let mode = driver.exchange_capture_mode(CAPTURE_MODE_RELAXED);
-        let gates = driver.within(context, || Self::register(driver).filter(|_| driver.can_wait_for_values()));
+        let gates =
+            driver.within(context, || Self::register(driver).filter(|_| driver.can_wait_for_values()));
         driver.exchange_capture_mode(mode);
         gates
     }
@@ -52,10 +60,13 @@ impl Gates {
         // A page of its own, since the driver keeps registered memory from forked children.
         // SAFETY: a fresh mapping is aligned and zeroed, which makes valid slots.
         unsafe {
-            let (access, flags) = (libc::PROT_READ | libc::PROT_WRITE, libc::MAP_PRIVATE | libc::MAP_ANONYMOUS);
-            let page = Some(libc::mmap(std::ptr::null_mut(), PAGE, access, flags, -1, 0)).filter(|&page| page != libc::MAP_FAILED)?;
+            let (access, flags) =
+                (libc::PROT_READ | libc::PROT_WRITE, libc::MAP_PRIVATE | libc::MAP_ANONYMOUS);
+            let page = Some(libc::mmap(std::ptr::null_mut(), PAGE, access, flags, -1, 0))
+                .filter(|&page| page != libc::MAP_FAILED)?;
             driver.cuMemHostRegister_v2(Pointer(page as usize), PAGE, REGISTER_DEVICE_MAP).ok()?;
-            let on_device = fetch(|pointer| driver.cuMemHostGetDevicePointer_v2(pointer, Pointer(page as usize), 0))?;
+            let on_device =
+                fetch(|pointer| driver.cuMemHostGetDevicePointer_v2(pointer, Pointer(page as usize), 0))?;
             Some(Self { slots: &*page.cast(), on_device })
         }
     }
@@ -64,11 +75,17 @@ impl Gates {
         let index = user as usize % SLOTS;
         let slot = &self.slots[index];
         // The device compares cyclically and we do not, so a slot is retired before its count wraps.
-        let turn = slot.closed.fetch_update(SeqCst, SeqCst, |turn| (turn < i32::MAX as u32).then_some(turn + 1)).ok()? + 1;
+        let turn = slot
+            .closed
+            .fetch_update(SeqCst, SeqCst, |turn| (turn < i32::MAX as u32).then_some(turn + 1))
+            .ok()?
+            + 1;
         let closed = Closed(slot, turn);
         let word = Pointer(self.on_device.0 + index * size_of::<Slot>() + std::mem::offset_of!(Slot, opened));
         // SAFETY: the word is registered with this stream's context.
-        unsafe { driver.cuStreamWaitValue32_v2(stream, word, turn, WAIT_UNTIL_AT_LEAST) }.ok().map(|()| closed)
+        unsafe { driver.cuStreamWaitValue32_v2(stream, word, turn, WAIT_UNTIL_AT_LEAST) }
+            .ok()
+            .map(|()| closed)
     }
 
     /// Opens the gates that were closed at the last visit. A call behind one may be waiting for the device,

@@ -114,7 +114,14 @@ impl Clock {
     /// `shape` is none for an operation that cannot be estimated, and `may_gate` false for one whose call
     /// may wait for the device.
     #[inline]
-    pub fn before(&self, lane: Lane, shape: Option<Shape>, may_gate: bool, pacer: &mut Pacer, thread: ThreadId) -> Timer {
+    pub fn before(
+        &self,
+        lane: Lane,
+        shape: Option<Shape>,
+        may_gate: bool,
+        pacer: &mut Pacer,
+        thread: ThreadId,
+    ) -> Timer {
         if self.finished.load(SeqCst) {
             return Timer::None;
         } else if self.session().is_some() {
@@ -142,8 +149,10 @@ impl Clock {
             gates.inspect(|&gates| lock(&self.gates).push(gates))
         });
         let gate_user = (may_gate && kind.is_some()).then_some(thread.0);
-        OpenBracket::open(self.driver, lane, gate_user).map_or(Timer::None, |bracket| {
-            Timer::Events { teaches: kind.filter(|_| bracket.is_gated() || !may_gate), bracket, held }
+        OpenBracket::open(self.driver, lane, gate_user).map_or(Timer::None, |bracket| Timer::Events {
+            teaches: kind,
+            bracket,
+            held,
         })
     }
 

@@ -45,7 +45,11 @@ impl Kinds {
     fn id(&self, shape: Shape) -> Option<KindId> {
         let mut ids = lock(&self.ids);
         let next = ids.len();
-        if next < MAX_KINDS { Some(*ids.entry(shape).or_insert(KindId(next as u16))) } else { ids.get(&shape).copied() }
+        if next < MAX_KINDS {
+            Some(*ids.entry(shape).or_insert(KindId(next as u16)))
+        } else {
+            ids.get(&shape).copied()
+        }
     }
 
     pub fn set_period(&self, kind: KindId, period: u8) {
@@ -93,7 +97,11 @@ pub struct Crossings {
 
 impl Default for Crossings {
     fn default() -> Self {
-        Self { slots: [const { AtomicU64::new(0) }; 256], legacy_turns: 0.into(), legacy_had_last_turn: false.into() }
+        Self {
+            slots: [const { AtomicU64::new(0) }; 256],
+            legacy_turns: 0.into(),
+            legacy_had_last_turn: false.into(),
+        }
     }
 }
 

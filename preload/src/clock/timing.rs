@@ -20,10 +20,17 @@ pub enum Parts {
 /// Where an operation's times will come from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Ticket {
-    Correlation { id: u32, parts: Parts },
+    Correlation {
+        id: u32,
+        parts: Parts,
+    },
     /// Exactly one timing of our own. `teaches`: it is clean enough to stand for others of its kind.
     /// `held`: the operation may have waited for another stream.
-    Issued { key: TicketKey, teaches: Option<KindId>, held: bool },
+    Issued {
+        key: TicketKey,
+        teaches: Option<KindId>,
+        held: bool,
+    },
     Estimate(KindId),
 }
 

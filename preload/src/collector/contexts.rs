@@ -72,6 +72,24 @@ impl Contexts {
         node.map_or(self.partial, |node| ContextId(node.0))
     }
 
+    /// A copy of `context`'s whole path, beneath `parent`.
+    pub fn graft(&mut self, parent: ContextId, context: ContextId) -> ContextId {
+        if self.tree.len() >= MAX_NODES {
+            return context;
+        }
+        let nodes = self.tree.nodes();
+        let upwards =
+            std::iter::successors(nodes.get(context.0 as usize), |node| nodes.get(node.parent? as usize));
+        let frames: Vec<_> = upwards.map(|node| FrameId(node.frame)).collect();
+        ContextId(
+            frames
+                .into_iter()
+                .rev()
+                .fold(NodeId(parent.0), |node, frame| self.tree.child(Some(node), frame))
+                .0,
+        )
+    }
+
     fn frame(&mut self, frame: whyidle_unwind::Frame) -> FrameId {
         *self.frames.entry(frame).or_insert_with(|| {
             let described = match frame.place() {

@@ -2,7 +2,7 @@
 
 use super::call::Call;
 use super::driver::{Status, StreamHandle};
-use crate::clock::{Clock, Ticket, Timing};
+use crate::clock::{Clock, TicketKey, Timing};
 use crate::os;
 
 pub type HostFunction = unsafe extern "C" fn(data: usize);
@@ -12,7 +12,7 @@ struct Wrapped<F> {
     function: F,
     data: usize,
     clock: &'static Clock,
-    ticket: Ticket,
+    ticket: TicketKey,
 }
 
 impl<F> Wrapped<F> {

@@ -1,6 +1,7 @@
 //! Hooks on the C library. CUDA's are in [`crate::cuda`].
 
 mod alone;
+pub mod autograd;
 mod cupti;
 mod fork;
 mod lifecycle;

@@ -133,6 +133,9 @@ impl Timeline {
                     };
                     let mut in_context = Set::default();
                     let on = match target {
+                        Target::Stream(stream) if stream.kind == StreamKind::Blocking => {
+                            after(&tails, Stream { kind: StreamKind::NonBlocking, ..stream })
+                        }
                         Target::Stream(stream) => after(&tails, stream),
                         Target::Marker(marker) => markers.get(&marker).cloned().unwrap_or_default(),
                         Target::GpuContext(context) => all_in(context),

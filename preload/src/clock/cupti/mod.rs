@@ -84,11 +84,11 @@ impl Session {
         driver: &Driver,
         kernels: &'static KernelNames,
     ) -> Result<&'static Self, String> {
-        if process.wants_cupti.load(SeqCst) {
-            return Err("the program uses CUPTI itself".into());
-        }
         if std::env::var_os("CUDA_INJECTION64_PATH").is_some_and(|tool| !tool.is_empty()) {
             return Err("another tool is attached through CUDA_INJECTION64_PATH".into());
+        }
+        if process.wants_cupti.load(SeqCst) {
+            return Err("the program, or a tool around it, uses CUPTI itself".into());
         }
         let cupti = Functions::resolve(find::library(process.settings.cupti.as_deref(), driver)?);
         let mut subscriber = 0;
