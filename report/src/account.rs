@@ -17,6 +17,8 @@ const NEGLIGIBLE: f64 = 0.01;
 const ORDINARY_COST: f64 = 0.05;
 /// Starting up costs about this much, which is a large share of a short run and no news.
 const STARTING_COST: Amount = Amount(50_000_000);
+/// What CUPTI adds to a launch, by the benchmarks in `docs/performance.md`.
+const CUPTI_COST: Amount = Amount(1_500);
 /// A program that ends sooner than this, and before its first sample, rightly leaves no file.
 const TOO_BRIEF: Amount = Amount(1_000_000_000);
 
@@ -139,10 +141,45 @@ pub fn doubts(profile: &Profile) -> Vec<String> {
     doubts
 }
 
+/// What qualifies the GPUs' busy shares.
+pub fn footnotes(profile: &Profile) -> Vec<String> {
+    let mut footnotes = Vec::new();
+    let (estimated, all) = (profile.quality(quality::ESTIMATED_NS), profile.total(Metric::GpuTime));
+    if estimated > Amount(0) && profile.selection.is_none() {
+        let error = seconds(profile.quality(quality::ESTIMATE_ERROR_NS));
+        footnotes.push(format!(
+            "{} of the GPU time is estimated, to within {error}",
+            percent(estimated.share_of(all))
+        ));
+    }
+    let (own, idle) = (own_idle(profile), profile.total(Metric::GpuIdleCause));
+    let busy: Amount = profile.devices.iter().map(|device| device.busy_ns).sum();
+    let corrected = busy.share_of(busy + Amount(idle.0 - own.0));
+    if corrected - busy.share_of(busy + idle) >= NEGLIGIBLE / 2.0 && profile.selection.is_none() {
+        let (own, corrected) = (seconds(own), percent(corrected));
+        footnotes
+            .push(format!("whyidle caused about {own} of the idle time; without that, busy {corrected}"));
+    }
+    footnotes
+}
+
+/// The idle time that whyidle caused: what was sampled in its own code, and what CUPTI adds inside the driver
+/// to each operation that the GPU was waiting for.
+pub fn own_idle(profile: &Profile) -> Amount {
+    let by_cupti = profile.quality(quality::STARVED_CUPTI_OPS).0 * CUPTI_COST.0;
+    (own_share(profile, Metric::GpuIdleCause) + Amount(by_cupti)).min(profile.total(Metric::GpuIdleCause))
+}
+
+fn own_share(profile: &Profile, metric: Metric) -> Amount {
+    let sites = profile.sites(metric).into_iter();
+    sites
+        .filter(|(site, _)| &*profile.contexts.label(site.frame).name == OWN_TIME)
+        .map(|(_, amount)| amount)
+        .sum()
+}
+
 fn own_cost(profile: &Profile) -> Option<String> {
-    let sites = profile.sites(Metric::WallTime).into_iter();
-    let own = sites.filter(|(site, _)| &*profile.contexts.label(site.frame).name == OWN_TIME);
-    let (within, beside) = (own.map(|(_, amount)| amount).sum(), profile.quality(quality::COLLECTOR_CPU_NS));
+    let (within, beside) = (own_share(profile, Metric::WallTime), profile.quality(quality::COLLECTOR_CPU_NS));
     let lifetimes = profile.facts.processes.iter().map(|process| Amount(process.elapsed_ns)).sum();
     let cost: Amount = within + beside;
     (cost > STARTING_COST && cost.share_of(lifetimes) > ORDINARY_COST).then(|| {

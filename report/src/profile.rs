@@ -8,6 +8,7 @@ use whyidle_profile::{GpuClock, MetricInfo};
 use crate::charges::{Account, Amount, tally};
 use crate::contexts::{Contexts, Site};
 use crate::devices::Device;
+use crate::label::Origin;
 use crate::merge::{Facts, Merged, ProcessInfo};
 use crate::symbols::{self, Names};
 use crate::{Error, Run, account};
@@ -96,6 +97,28 @@ impl Profile {
     /// The metric to show when none is asked for.
     pub fn main_metric(&self) -> MetricId {
         if self.used_gpu() { Metric::GpuIdleCause } else { Metric::CpuTime }.into()
+    }
+
+    /// The metric that a report opens with: the side that waited longer. Where the GPU's feeder is a library's
+    /// thread that mostly waited for work, as in JAX, the culprit is upstream of it.
+    pub fn leading_metric(&self) -> Metric {
+        let [idle, upstream, waiting] = [Metric::GpuIdleCause, Metric::GpuIdleUpstream, Metric::CpuIdleCause]
+            .map(|metric| self.total(metric));
+        let is_users =
+            |&(site, _): &(Site, Amount)| self.contexts.label(site.frame).origin() == Some(Origin::User);
+        let leads = |metric| self.sites(metric).first().is_some_and(is_users);
+        if !self.used_gpu() {
+            Metric::CpuTime
+        } else if waiting > idle {
+            Metric::CpuIdleCause
+        } else if upstream.share_of(idle) > 0.5
+            && !leads(Metric::GpuIdleCause)
+            && leads(Metric::GpuIdleUpstream)
+        {
+            Metric::GpuIdleUpstream
+        } else {
+            Metric::GpuIdleCause
+        }
     }
 
     /// The less exact one, where processes differ.

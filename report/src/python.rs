@@ -106,6 +106,13 @@ pub fn takes_over(owner: &Label, frame: &Label) -> bool {
         }
         // A spawned worker is started with `python -c`.
         _ if owners_file == "<string>" && &*frame.name == "spawn_main" => true,
+        // Code from a string beneath the user's file is nearly always a library's, such as Triton's launchers.
+        (Some(Origin::User), _) if file == "<string>" => owners_file == file,
         (owner, frame) => frame >= owner,
     }
+}
+
+/// A step of PyTorch's backward pass, such as `torch::autograd::generated::MulBackward0::apply`.
+pub fn is_autograd_node(function: &str) -> bool {
+    function.starts_with("torch::autograd::") && function.ends_with("::apply")
 }

@@ -65,9 +65,7 @@ class Comparison:
 
 
 def rows(expected: Expectation, report: Report) -> list[Row]:
-    """A report opens with the larger of the two kinds of waiting."""
-    leading = max("gpu_idle_cause", "cpu_idle_cause", key=report.total)
-    return report.rows(leading if expected.metric == TOP_ROW else expected.metric)
+    return report.rows(report.json["leading_metric"] if expected.metric == TOP_ROW else expected.metric)
 
 
 def compare(stdout: str, report: Report) -> list[Comparison]:

@@ -11,6 +11,7 @@ use super::grid::{Column, Tone};
 use super::names::{fit_start, place};
 use super::shorten::fit_function;
 use super::units::{count, percent, seconds};
+use crate::account;
 use crate::charges::{Account, Amount, tally};
 use crate::contexts::Site;
 use crate::devices::Device;
@@ -54,7 +55,7 @@ const GPU_IDLE: Section = Section {
     ..Section::of_lines(Metric::GpuIdleCause, "What kept the GPU idle")
 };
 const UPSTREAM: Section =
-    Section::of_lines(Metric::GpuIdleUpstream, "What other threads did while that code was blocked");
+    Section::of_lines(Metric::GpuIdleUpstream, "What ran while the GPU's feeder was blocked");
 const CPU_IDLE: Section = Section {
     otherwise: Some("The CPU was never found waiting for the GPU."),
     of_operations: true,
@@ -89,7 +90,7 @@ impl Page<'_> {
     pub(super) fn verdict(&mut self) -> io::Result<()> {
         if self.profile.used_gpu() {
             self.devices()?;
-            self.sections(&[GPU_IDLE, UPSTREAM, CPU_IDLE, WAITS], 5)?;
+            self.both_sides(&[CPU_IDLE, WAITS], 5)?;
         } else {
             self.sections(&[CPU, WALL], 10)?;
         }
@@ -105,7 +106,16 @@ impl Page<'_> {
             return self.sections(&[CPU], 3);
         }
         self.devices()?;
-        self.sections(&[GPU_IDLE, UPSTREAM, CPU_IDLE], 3)
+        self.both_sides(&[CPU_IDLE], 3)
+    }
+
+    fn both_sides(&mut self, cpu_side: &[Section], rows: usize) -> io::Result<()> {
+        let parts: [&[Section]; 2] = match self.profile.leading_metric() {
+            Metric::CpuIdleCause => [cpu_side, &[GPU_IDLE, UPSTREAM]],
+            Metric::GpuIdleUpstream => [&[UPSTREAM, GPU_IDLE], cpu_side],
+            _ => [&[GPU_IDLE, UPSTREAM], cpu_side],
+        };
+        parts.into_iter().try_for_each(|sections| self.sections(sections, rows))
     }
 
     fn devices(&mut self) -> io::Result<()> {
@@ -113,6 +123,9 @@ impl Page<'_> {
         let shown = self.style.rows.unwrap_or(0).max(16);
         for device in devices.iter().take(shown) {
             self.device(device)?;
+        }
+        for line in account::footnotes(self.profile) {
+            self.line(&[(Tone::Faint, &format!("  {line}"))])?;
         }
         if devices.len() > shown {
             self.heading("", &format!("{} more GPUs", devices.len() - shown))?;

@@ -32,6 +32,8 @@ def check_training() -> None:
     on_gpu = train(copy.deepcopy(model).cuda(), images.cuda(), labels.cuda())
     torch.testing.assert_close(on_gpu, train(model, images, labels), rtol=0.02, atol=0.001)
     expect_at_least("gpu_ops", 10 * STEPS)
+    # Launched by autograd's thread, which has no Python frames.
+    expect_at_least("gpu_ops", STEPS, "function=train,operation~tanh_backward")
 
 
 def check_product() -> None:
