@@ -50,6 +50,8 @@ pub enum Record {
         at: Time,
         call: CallSite,
         awaits: Target,
+        /// The stack is an earlier launch's.
+        reused: bool,
     },
     Failed,
     /// The calls from here on are made within these ranges.

@@ -145,3 +145,10 @@ macro_rules! detour {
         }
     };
 }
+
+/// Asks for a cache line that is about to be written.
+#[inline(always)]
+pub fn prefetch_for_writing(address: usize) {
+    // SAFETY: a prefetch never faults.
+    unsafe { asm!("prefetchw [{0}]", in(reg) address, options(nostack, readonly, preserves_flags)) };
+}

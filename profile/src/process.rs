@@ -92,6 +92,8 @@ pub mod quality {
     pub const PARTIAL_SAMPLE_STACKS: &str = "partial_sample_stacks";
     /// CUDA calls whose stack was captured.
     pub const CALLS: &str = "calls";
+    /// Launches that the event clock charged to the stack of an earlier one like them, drawn at random.
+    pub const REUSED_STACKS: &str = "reused_stacks";
     pub const LOST_CALLS: &str = "lost_calls";
     pub const PARTIAL_CALL_STACKS: &str = "partial_call_stacks";
     /// Records from CUPTI, and those of them that matched no hook.

@@ -58,6 +58,12 @@ pub enum Timer {
     None,
 }
 
+/// A choice of timer that has not yet touched the stream.
+pub enum Plan {
+    Ready(Timer),
+    Bracket { kind: Option<KindId>, held: bool },
+}
+
 impl Timer {
     pub fn cancel(self, lane: Lane) {
         if let Self::Events { bracket, .. } = self {
@@ -111,29 +117,29 @@ impl Clock {
         if self.session().is_some() { GpuClock::Cupti } else { GpuClock::Events }
     }
 
-    /// `shape` is none for an operation that cannot be estimated, and `may_gate` false for one whose call
-    /// may wait for the device.
+    /// `shape` is none for an operation that cannot be estimated.
     #[inline]
-    pub fn before(
-        &self,
-        lane: Lane,
-        shape: Option<Shape>,
-        may_gate: bool,
-        pacer: &mut Pacer,
-        thread: ThreadId,
-    ) -> Timer {
+    pub fn plan(&self, lane: Lane, shape: Option<Shape>, pacer: &mut Pacer) -> Plan {
         if self.finished.load(SeqCst) {
-            return Timer::None;
+            return Plan::Ready(Timer::None);
         } else if self.session().is_some() {
-            return Timer::Cupti;
+            return Plan::Ready(Timer::Cupti);
         }
         let held = lane.context.events.crossings.is_held(lane.stream);
-        let kind = match shape.map(|shape| pacer.choose(&self.kinds, shape)) {
-            Some(Choice::Estimate(kind)) if !held => return Timer::Estimate(kind),
-            Some(Choice::Estimate(kind) | Choice::Time(kind)) => Some(kind),
-            Some(Choice::First) | None => None,
-        };
-        self.time(lane, kind, may_gate, held, thread)
+        match shape.map(|shape| pacer.choose(&self.kinds, shape)) {
+            Some(Choice::Estimate(kind)) if !held => Plan::Ready(Timer::Estimate(kind)),
+            Some(Choice::Estimate(kind) | Choice::Time(kind)) => Plan::Bracket { kind: Some(kind), held },
+            Some(Choice::First) | None => Plan::Bracket { kind: None, held },
+        }
+    }
+
+    /// Just before the call. `may_gate` is false for a call that may wait for the device.
+    #[inline]
+    pub fn begin(&self, plan: Plan, lane: Lane, may_gate: bool, thread: ThreadId) -> Timer {
+        match plan {
+            Plan::Ready(timer) => timer,
+            Plan::Bracket { kind, held } => self.time(lane, kind, may_gate, held, thread),
+        }
     }
 
     #[inline(never)]

@@ -83,7 +83,8 @@ impl Calls {
                 self.stacks[id.0 as usize] = (books.contexts.stack(Stack { frames: &frames, whole }), whole);
                 return None;
             }
-            Record::Enter { at, call, awaits } => {
+            Record::Enter { at, call, awaits, reused } => {
+                books.counts.reused_stacks += u64::from(reused);
                 books.counts.calls += 1;
                 books.counts.partial_calls +=
                     u64::from(!self.stacks.get(call.stack.0 as usize).is_some_and(|stack| stack.1));

@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicBool, AtomicU8, Ordering::SeqCst};
 
 use whyidle_profile::State;
 
-use super::Collector;
+use super::{Collector, Tap};
 use crate::interpose::threads::OwnThread;
 use crate::interpose::{real, signals};
 use crate::os::{self, MILLISECOND, SECOND, lock};
@@ -130,6 +130,7 @@ impl Control {
             }
             if !running {
                 collector.listener.wait();
+                collector.taps.iter_mut().for_each(Tap::close_descriptors);
             }
             self.requests.finish(round);
             if !running {

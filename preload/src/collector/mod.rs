@@ -7,6 +7,7 @@ mod control;
 mod joiner;
 mod pauses;
 mod ranges;
+mod rhythm;
 mod samples;
 mod saver;
 mod tap;
@@ -30,11 +31,14 @@ use crate::capture::Listener;
 use crate::os::{self, MILLISECOND, SECOND, lock};
 use crate::process::Process;
 
-/// A thread may be preempted between reading the clock and writing its record. This much is allowed for.
-pub const LATENESS: u64 = 100 * MILLISECOND;
+/// How far behind the present time is settled. Little is kept pending, so that it stays in the cache.
+pub const LATENESS: u64 = 10 * MILLISECOND;
+/// A thread may be preempted in a hook, between reading the clock and writing its record. It is waited for
+/// this long.
+const HOOK_LATENESS: u64 = 500 * MILLISECOND;
 /// Unattributed work shows only when CUPTI delivers it. Time is held back for that, but no longer than this.
 const CUPTI_LATENESS: u64 = SECOND;
-const SETTLE_INTERVAL: u64 = 20 * MILLISECOND;
+const SETTLE_INTERVAL: u64 = 10 * MILLISECOND;
 /// The heir of threads too brief to be worth a name.
 const SHORT_LIVED: ThreadId = ThreadId(u32::MAX);
 
@@ -57,6 +61,7 @@ struct Counts {
     partial_samples: u64,
     calls: u64,
     partial_calls: u64,
+    reused_stacks: u64,
 }
 
 struct Collector {
@@ -124,15 +129,16 @@ impl Collector {
     fn settle(&mut self, now: Time, told_until: Time, last: bool) {
         let books = &mut self.books;
         let oldest_call = self.taps.iter_mut().filter_map(|tap| tap.calls.open_since(books, now)).min();
-        let calls_known_until =
-            oldest_call.unwrap_or(now).min(os::before(now, if last { 0 } else { LATENESS }));
+        let in_hooks = self.taps.iter().map(|tap| tap.outside_hooks).min().unwrap_or(now);
+        let recorded_until = os::before(in_hooks.max(os::before(now, HOOK_LATENESS)), LATENESS);
+        let calls_known_until = oldest_call.unwrap_or(now).min(if last { now } else { recorded_until });
         let watermark = told_until.clamp(os::before(calls_known_until, CUPTI_LATENESS), calls_known_until);
         books.joiner.join(&mut books.contexts, &mut books.timeline, calls_known_until, told_until);
         books.timeline.estimate(calls_known_until, last);
         if let (Some(estimator), Some(gpu)) = (&mut books.timeline.estimator, books.process.gpu.get()) {
             estimator.new_periods().for_each(|(kind, period)| gpu.clock.kinds.set_period(kind, period));
         }
-        books.timeline.advance(watermark.min(os::before(now, LATENESS)));
+        books.timeline.advance(watermark.min(recorded_until));
         self.settled = now;
     }
 
@@ -157,6 +163,7 @@ impl Collector {
             (quality::ESTIMATE_ERROR_NS, estimated.error.0),
             (quality::SAMPLES, books.counts.samples),
             (quality::PARTIAL_SAMPLE_STACKS, books.counts.partial_samples),
+            (quality::REUSED_STACKS, books.counts.reused_stacks),
             (quality::CALLS, books.counts.calls),
             (quality::PARTIAL_CALL_STACKS, books.counts.partial_calls),
             (quality::GPU_RECORDS, books.joiner.records),

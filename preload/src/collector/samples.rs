@@ -7,6 +7,7 @@ use whyidle_blame::{Activity, ContextId, Event, Nanos, Site, Time};
 
 use super::Books;
 use super::calls::Calls;
+use super::rhythm::Rhythm;
 use crate::capture;
 use crate::os::{self, MILLISECOND, between};
 use crate::sampler::{SampleReader, blocked};
@@ -37,6 +38,7 @@ pub struct Samples {
     /// The last look from outside, and the CPU clock then.
     looked: (Time, Nanos),
     stay: Option<Stay>,
+    pub rhythm: Rhythm,
 }
 
 impl Samples {
@@ -48,6 +50,7 @@ impl Samples {
             starved_charged: None,
             looked: (now, cpu_time),
             stay: None,
+            rhythm: Rhythm::default(),
         }
     }
 
@@ -65,6 +68,7 @@ impl Samples {
         }
         let mut starved = self.newly_starved(shared);
         self.ring.drain(backlog, |sample| {
+            self.rhythm.note(&sample);
             let context = known_context(books, calls, sample.phase)
                 .unwrap_or_else(|| books.contexts.stack(sample.stack));
             let context = books.place(shared, sample.at, context, sample.ranges);
@@ -114,6 +118,7 @@ impl Samples {
     pub fn look_from_outside(&mut self, books: &mut Books, shared: &Shared, calls: &Calls) -> bool {
         let (now, (last, last_cpu_time)) = (os::now(), self.looked);
         if capture::is_paused() {
+            self.rhythm.reset(shared);
             // With no reading of its clock, the first look after the pause reads the thread's stack.
             (self.looked, self.stay, self.starved_charged) = ((now, Nanos(u64::MAX)), None, None);
             return true;
@@ -126,6 +131,7 @@ impl Samples {
         }
         let Some(cpu_time) = shared.tid.cpu_time() else { return false };
         self.looked = (now, cpu_time);
+        self.rhythm.judge(shared, cpu_time, period);
         let off_core = elapsed.saturating_sub(cpu_time.0.saturating_sub(last_cpu_time.0));
         if cpu_time != last_cpu_time || self.stay.is_none() {
             self.stay =

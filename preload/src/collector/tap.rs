@@ -9,7 +9,7 @@ use super::calls::Calls;
 use super::samples::Samples;
 use crate::os::{self, MILLISECOND, Tid};
 use crate::sampler::{SampleReader, blocked};
-use crate::thread::Shared;
+use crate::thread::{Phase, Shared};
 
 /// With less CPU time than this, and no CUDA call, a thread shares a file and loses its name when it ends.
 const NOTABLE_CPU_TIME: u64 = 100 * MILLISECOND;
@@ -18,12 +18,19 @@ pub struct Tap {
     shared: Arc<Shared>,
     pub(super) calls: Calls,
     samples: Samples,
+    /// When it was last seen with no record half made.
+    pub(super) outside_hooks: Time,
 }
 
 impl Tap {
     pub fn new(shared: Arc<Shared>, ring: SampleReader, cpu_time: Nanos) -> Self {
         let now = os::now();
-        Self { calls: Calls::new(shared.id, now), samples: Samples::new(ring, now, cpu_time), shared }
+        Self {
+            calls: Calls::new(shared.id, now),
+            samples: Samples::new(ring, now, cpu_time),
+            shared,
+            outside_hooks: now,
+        }
     }
 
     pub(super) fn id(&self) -> ThreadId {
@@ -58,10 +65,17 @@ impl Tap {
         }
     }
 
+    pub(super) fn close_descriptors(&mut self) {
+        self.samples.rhythm.reset(&self.shared);
+    }
+
     /// Returns whether the thread is still alive.
     pub(super) fn read(&mut self, books: &mut Books, now: Time) -> bool {
         // In this order, all that an ended thread wrote is read, and a sample's stack is defined before it.
         let ending = self.shared.ending.get();
+        if !matches!(self.shared.phase(), Phase::Ours | Phase::Driver) {
+            self.outside_hooks = now;
+        }
         let backlog = self.samples.backlog();
         self.calls.drain(books, &self.shared, now);
         self.samples.drain(books, &self.shared, &self.calls, backlog);

@@ -4,13 +4,15 @@
 
 use std::sync::atomic::Ordering;
 
+use whyidle_blame::estimate::KindId;
 use whyidle_blame::{MarkerId, OpKind, Target, Time, WaitKind};
 use whyidle_unwind::Start;
 
 use super::driver::{Context, Event, Function, Status, StreamHandle, fetch};
+use super::reuse::Verdict;
 use super::{Api, Caller, Gpu, Lane};
 use crate::capture;
-use crate::clock::{Parts, Shape, Ticket, TicketKey, Timer};
+use crate::clock::{Parts, Plan, Shape, Ticket, TicketKey, Timer};
 use crate::os;
 use crate::record::{CallSite, Record, Work};
 use crate::thread::{Phase, Thread};
@@ -43,11 +45,18 @@ pub struct Manner {
     pub like: Option<(usize, u64)>,
     /// Its call is known not to wait for the device, so the stream can be held back meanwhile.
     pub may_gate: bool,
+    pub may_reuse_stack: bool,
 }
 
 impl Manner {
-    pub const ASYNC: Self =
-        Self { kind: OpKind::Async, wait: WaitKind::Slot, parts: Parts::One, like: None, may_gate: true };
+    pub const ASYNC: Self = Self {
+        kind: OpKind::Async,
+        wait: WaitKind::Slot,
+        parts: Parts::One,
+        like: None,
+        may_gate: true,
+        may_reuse_stack: false,
+    };
 }
 
 impl Call<'_> {
@@ -146,8 +155,27 @@ impl Call<'_> {
     fn enter(&mut self, awaits: Target) -> Option<CallSite> {
         self.end_polling();
         let call = self.site()?;
-        self.send(Record::Enter { at: os::now(), call, awaits })?;
+        self.send(Record::Enter { at: os::now(), call, awaits, reused: false })?;
         Some(call)
+    }
+
+    /// Like [`Self::enter`], for a launch that may borrow an earlier one's stack. A sample may not.
+    #[inline]
+    fn enter_routine(&mut self, awaits: Target, kind: KindId) -> Option<(CallSite, Phase)> {
+        let verdict = self.caller.reuse.judge(kind);
+        if let Verdict::Reuse { stack, at } = verdict {
+            let call = CallSite { stack, api: self.api };
+            self.end_polling();
+            self.caller.tell_ranges(self.thread);
+            return self
+                .send(Record::Enter { at, call, awaits, reused: true })
+                .map(|()| (call, Phase::Driver));
+        }
+        let site = self.enter(awaits)?;
+        if let Verdict::Draw = verdict {
+            self.caller.reuse.offer(kind, site.stack);
+        }
+        Some((site, Phase::Call { site, waits: false }))
     }
 
     pub fn wait(&mut self, awaited: Awaited, kind: WaitKind) -> Option<()> {
@@ -178,14 +206,19 @@ impl Call<'_> {
         work: impl FnOnce(&mut Self) -> Work,
     ) -> Option<CallSite> {
         let gpu = self.gpu()?;
-        let site = self.enter(Target::Stream(lane.stream))?;
-        let waits = manner.wait != WaitKind::Slot;
-        self.thread.correlation.set(None);
+        let (waits, awaits) = (manner.wait != WaitKind::Slot, Target::Stream(lane.stream));
         let depth = self.thread.shared.stack.high.wrapping_sub(std::ptr::from_ref(self) as usize);
         let shape = manner.like.filter(|_| !waits).map(|(identity, size)| Shape::new(identity, size, depth));
-        let timer =
-            gpu.clock.before(lane, shape, manner.may_gate, &mut self.caller.pacer, self.thread.shared.id);
-        let status = self.run_as(Phase::Call { site, waits }, None);
+        let plan = gpu.clock.plan(lane, shape, &mut self.caller.pacer);
+        let (site, phase) = match plan {
+            Plan::Ready(Timer::Estimate(kind)) if manner.may_reuse_stack => {
+                self.enter_routine(awaits, kind)?
+            }
+            _ => self.enter(awaits).map(|site| (site, Phase::Call { site, waits }))?,
+        };
+        self.thread.correlation.set(None);
+        let timer = gpu.clock.begin(plan, lane, manner.may_gate, self.thread.shared.id);
+        let status = self.run_as(phase, None);
         if status != Status::SUCCESS {
             timer.cancel(lane);
             return self.send(Record::Failed).and(None);
@@ -207,6 +240,7 @@ impl Call<'_> {
             Timer::None => None,
         };
         let (at, work) = (os::now(), work(self));
+        self.caller.reuse.last_return = at;
         self.send(Record::Submitted {
             at,
             stream: lane.stream,
@@ -252,7 +286,7 @@ impl Call<'_> {
             Manner { kind: OpKind::Blocking, wait: WaitKind::Finished, ..Manner::ASYNC }
         } else {
             let blocks = grid.into_iter().fold(1u64, |blocks, length| blocks.wrapping_mul(length.into()));
-            Manner { like: Some((kernel.0, blocks)), ..Manner::ASYNC }
+            Manner { like: Some((kernel.0, blocks)), may_reuse_stack: true, ..Manner::ASYNC }
         };
         self.submit(lane, manner, |call| Work::Kernel(call.kernel_name(gpu, kernel))).map(drop)
     }

@@ -8,6 +8,7 @@ use whyidle_unwind::{RememberedStacks, Start};
 
 use super::driver::{Context, Function, StreamHandle};
 use super::polling::Polling;
+use super::reuse::StackReuse;
 use super::{Gpu, Lane};
 use crate::clock::Pacer;
 use crate::interpose::autograd::BackwardCallers;
@@ -34,6 +35,7 @@ pub struct Caller {
     pub(super) lanes: FxHashMap<(Context, StreamHandle), Lane>,
     pub(super) kernels: FxHashMap<Function, KernelName>,
     pub(super) pacer: Pacer,
+    pub(super) reuse: StackReuse,
     pub(super) tickets_issued: u32,
 }
 
@@ -44,15 +46,19 @@ pub struct Outbox {
 }
 
 impl Outbox {
-    #[inline]
+    #[inline(always)]
     pub fn send(&mut self, thread: &Thread, record: Record) -> bool {
-        match self.ring.push(record) {
-            Ok(()) => {
-                self.stalled = false;
-                true
-            }
-            Err(rtrb::PushError::Full(record)) => self.send_when_there_is_room(thread, record),
-        }
+        let Ok(mut chunk) = self.ring.write_chunk_uninit(1) else {
+            return self.send_when_there_is_room(thread, record);
+        };
+        let slot =
+            chunk.as_mut_slices().0.first_mut().map(|slot| std::ptr::from_mut(slot.write(record)) as usize);
+        // SAFETY: the one slot has been written.
+        unsafe { chunk.commit_all() };
+        // The collector's core read these lines last, and the driver's next lock would wait for them.
+        crate::arch::prefetch_for_writing(slot.unwrap_or(0) + 4 * size_of::<Record>());
+        self.stalled = false;
+        true
     }
 
     #[cold]
@@ -86,6 +92,7 @@ impl Caller {
             lanes: FxHashMap::default(),
             kernels: FxHashMap::default(),
             pacer: Pacer::new(),
+            reuse: StackReuse::new(),
             tickets_issued: 0,
         })
     }
@@ -100,14 +107,20 @@ impl Caller {
         }
     }
 
-    /// `start` is a point in a function that is still running on this thread.
     #[inline]
-    pub(super) fn capture_stack(&mut self, thread: &Thread, start: Start) -> Option<StackId> {
+    pub(super) fn tell_ranges(&mut self, thread: &Thread) {
         let ranges = thread.shared.ranges.path();
         if ranges != self.ranges && self.outbox.send(thread, Record::Within(ranges)) {
             self.ranges = ranges;
         }
+    }
+
+    /// `start` is a point in a function that is still running on this thread.
+    #[inline]
+    pub(super) fn capture_stack(&mut self, thread: &Thread, start: Start) -> Option<StackId> {
+        self.tell_ranges(thread);
         let define = |id, stack: whyidle_unwind::Stack<'_>| {
+            self.reuse.defined(StackId(id), stack.frames.len());
             self.outbox.send(
                 thread,
                 Record::Stack { id: StackId(id), frames: stack.frames.into(), whole: stack.whole },

@@ -12,6 +12,7 @@ mod host_functions;
 mod kernels;
 mod paused;
 mod polling;
+mod reuse;
 pub mod runtime;
 mod streams;
 mod table;

@@ -160,7 +160,7 @@ unsafe extern "C-unwind" fn handler(_: c_int, info: &mut siginfo_t, context: &mu
     } else if let Some(thread) = Thread::current() {
         thread.process.was_sampled.store(true, Relaxed);
         // SAFETY: this is the handler.
-        os::contain(|| unsafe { sampler::take_sample(thread, context) });
+        os::contain(|| unsafe { sampler::take_sample(thread, info, context) });
     }
 }
 

@@ -1,6 +1,7 @@
 //! What the CPU was doing: running threads answer a timer signal, and blocked ones are read from outside.
 
 pub mod blocked;
+pub mod dither;
 mod ring;
 mod timer;
 
@@ -12,8 +13,9 @@ use std::sync::atomic::Ordering::Relaxed;
 use whyidle_blame::Nanos;
 use whyidle_unwind::{Stack, Start, Unwinder};
 
-pub use self::ring::SampleReader;
+use self::dither::Weigher;
 use self::ring::SampleWriter;
+pub use self::ring::{Sample, SampleReader};
 use self::timer::Timer;
 pub use self::timer::is_ours;
 use crate::capture;
@@ -31,7 +33,7 @@ pub struct Sampler {
 struct State {
     unwinder: Unwinder,
     ring: SampleWriter,
-    cpu_time: Nanos,
+    weigher: Weigher,
 }
 
 impl Sampler {
@@ -39,7 +41,11 @@ impl Sampler {
         let (ring, reader) = ring::new();
         let sampler = Self {
             timer: OnceCell::new(),
-            state: UnsafeCell::new(State { unwinder: Unwinder::new(), ring, cpu_time }),
+            state: UnsafeCell::new(State {
+                unwinder: Unwinder::new(),
+                ring,
+                weigher: Weigher::new(cpu_time),
+            }),
             own_stack: UnsafeCell::new(Box::new_uninit_slice(
                 whyidle_unwind::STACK_NEEDED / size_of::<u128>(),
             )),
@@ -56,17 +62,19 @@ impl Sampler {
 
 /// # Safety
 /// Called only by our signal handler, with every signal blocked, and with the context that it was given.
-pub unsafe fn take_sample(thread: &Thread, interrupted: &libc::ucontext_t) {
+pub unsafe fn take_sample(thread: &Thread, info: &libc::siginfo_t, interrupted: &libc::ucontext_t) {
     // SAFETY: only the handler uses these, and it does not nest.
     let (state, own_stack) =
         unsafe { (&mut *thread.sampler.state.get(), &mut *thread.sampler.own_stack.get()) };
     if capture::is_paused() {
-        let since = std::mem::replace(&mut state.cpu_time, os::own_cpu_time());
-        thread.shared.paused_cpu.fetch_add((state.cpu_time - since).0, Relaxed);
+        thread.shared.paused_cpu.fetch_add(state.weigher.take_all().0, Relaxed);
         return thread.process.stderr.print_pending();
     }
     let mut work = || {
-        let (at, cpu_time) = (os::now(), os::own_cpu_time());
+        let at = os::now();
+        let Some(weight) = state.weigher.weigh(info.si_code == libc::SI_TIMER, &thread.shared.dither) else {
+            return;
+        };
         let phase = thread.shared.phase();
         let stack = matches!(phase, Phase::Program | Phase::Driver).then(|| {
             // SAFETY: the context and the bounds are this thread's.
@@ -78,8 +86,6 @@ pub unsafe fn take_sample(thread: &Thread, interrupted: &libc::ucontext_t) {
                 )
             }
         });
-        let weight = Nanos(cpu_time.0.saturating_sub(state.cpu_time.0));
-        state.cpu_time = cpu_time;
         if !state.ring.push(at, weight, phase, thread.shared.ranges.path(), stack) {
             thread.process.quality.lost_samples.add(1);
         }

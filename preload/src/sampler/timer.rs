@@ -2,6 +2,7 @@
 
 use std::{io, ptr};
 
+use super::dither::POLL_IN;
 use crate::interpose::signals::SIGNAL;
 use crate::os::{self, Tid};
 
@@ -10,9 +11,8 @@ const SIGNATURE: usize = u64::from_be_bytes(*b"whyidle!") as usize;
 
 pub fn is_ours(info: &libc::siginfo_t) -> bool {
     // SAFETY: a timer's signal carries a value.
-    info.si_signo == SIGNAL
-        && info.si_code == libc::SI_TIMER
-        && unsafe { info.si_value() }.sival_ptr as usize == SIGNATURE
+    let is_signed = || unsafe { info.si_value() }.sival_ptr as usize == SIGNATURE;
+    info.si_signo == SIGNAL && (info.si_code == POLL_IN || (info.si_code == libc::SI_TIMER && is_signed()))
 }
 
 /// The kernel's id. Raw system calls spare older systems a dependency on librt.
