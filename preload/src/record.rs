@@ -53,6 +53,11 @@ pub enum Record {
         /// The stack is an earlier launch's.
         reused: bool,
     },
+    /// The call just entered submits this, and may last as long as the work does.
+    Blocks {
+        work: Work,
+        kind: OpKind,
+    },
     Failed,
     /// The calls from here on are made within these ranges.
     Within(PathId),

@@ -2,7 +2,7 @@
 
 use std::sync::atomic::Ordering;
 
-use whyidle_blame::{ContextId, Event, Site, Target, ThreadId, Time, WaitKind};
+use whyidle_blame::{ContextId, Event, OpId, OpKind, Site, Stream, Target, ThreadId, Time, WaitKind};
 use whyidle_profile::GpuClock;
 use whyidle_unwind::Stack;
 
@@ -11,7 +11,7 @@ use super::joiner::Submitted;
 use super::{Books, LATENESS};
 use crate::os::{self, MICROSECOND, SECOND, between, lock};
 use crate::ranges::PathId;
-use crate::record::{CallSite, Record};
+use crate::record::{CallSite, Record, Work};
 use crate::thread::Shared;
 
 /// A submission quicker than this did not wait for room in the queue.
@@ -26,6 +26,14 @@ struct OpenCall {
     awaits: Target,
 }
 
+/// The operation of an open call that waits for it.
+#[derive(Clone, Copy)]
+enum Blocking {
+    Untold(Work, OpKind),
+    /// Time had to move on before the call returned, and would have passed for idle without it.
+    Told(OpId),
+}
+
 pub struct Calls {
     thread: ThreadId,
     /// By stack id: the context, and whether the stack is whole.
@@ -33,13 +41,22 @@ pub struct Calls {
     ranges: PathId,
     last_call: Time,
     open: Option<OpenCall>,
+    blocking: Option<Blocking>,
     /// When the ring was last found to have lost nothing.
     intact_at: Time,
 }
 
 impl Calls {
     pub fn new(thread: ThreadId, now: Time) -> Self {
-        Self { thread, stacks: Vec::new(), ranges: PathId::NONE, last_call: now, open: None, intact_at: now }
+        Self {
+            thread,
+            stacks: Vec::new(),
+            ranges: PathId::NONE,
+            last_call: now,
+            open: None,
+            blocking: None,
+            intact_at: now,
+        }
     }
 
     pub fn any(&self) -> bool {
@@ -70,7 +87,7 @@ impl Calls {
             self.take(books, shared, record);
         });
         if shared.lost_calls.swap(false, Ordering::AcqRel) {
-            self.open = None;
+            self.abandon_call(books);
             books.timeline.push(Event::Blind { start: self.intact_at, end: os::now() });
         }
         self.intact_at = now;
@@ -100,22 +117,25 @@ impl Calls {
                 books.timeline.pauses.unrecorded(ticket);
                 return None;
             }
-            Record::Failed => return self.open.take().map(drop),
+            Record::Blocks { work, kind } => {
+                self.blocking = self.open.map(|_| Blocking::Untold(work, kind));
+                return None;
+            }
+            Record::Failed => {
+                self.abandon_call(books);
+                return None;
+            }
             Record::Waited { at, kind } => {
                 let open = self.open.take()?;
                 self.wait(open, at, kind)
             }
             Record::Submitted { at, stream, work, kind, wait, ticket } => {
                 let open = self.open.take()?;
-                let (op, context) =
-                    (books.joiner.new_op(), books.contexts.beneath(open.context, Leaf::Work(work)));
-                books.timeline.push(Event::Submit {
-                    at: open.since,
-                    site: self.site(context),
-                    op,
-                    stream,
-                    kind,
-                });
+                let context = books.contexts.beneath(open.context, Leaf::Work(work));
+                let op = match self.blocking.take() {
+                    Some(Blocking::Told(op)) => op,
+                    _ => self.submit(books, open.since, context, stream, kind),
+                };
                 match ticket {
                     Some(ticket) => {
                         let by_events =
@@ -151,6 +171,20 @@ impl Calls {
         Some(())
     }
 
+    #[inline]
+    fn submit(&self, books: &mut Books, at: Time, context: ContextId, stream: Stream, kind: OpKind) -> OpId {
+        let op = books.joiner.new_op();
+        books.timeline.push(Event::Submit { at, site: self.site(context), op, stream, kind });
+        op
+    }
+
+    fn abandon_call(&mut self, books: &mut Books) {
+        self.open = None;
+        if let Some(Blocking::Told(op)) = self.blocking.take() {
+            books.timeline.push(Event::Done { op });
+        }
+    }
+
     fn wait(&self, call: OpenCall, exit: Time, kind: WaitKind) -> Event {
         Event::Wait { entry: call.since, exit, site: self.site(call.context), target: call.awaits, kind }
     }
@@ -159,6 +193,11 @@ impl Calls {
     pub fn open_since(&mut self, books: &mut Books, now: Time) -> Option<Time> {
         let mut open = self.open?;
         if between(open.since, now) > LONG_CALL {
+            if let (Some(Blocking::Untold(work, kind)), Target::Stream(stream)) = (self.blocking, open.awaits)
+            {
+                let context = books.contexts.beneath(open.context, Leaf::Work(work));
+                self.blocking = Some(Blocking::Told(self.submit(books, open.since, context, stream, kind)));
+            }
             let cut = os::before(now, LATENESS);
             books.timeline.push(self.wait(open, cut, WaitKind::Ongoing));
             open.since = cut;

@@ -197,13 +197,14 @@ impl Call<'_> {
         succeeded.map(|()| site)
     }
 
-    /// Puts device work on a stream. `work` is asked afterwards, when the call has proved its handles good.
+    /// Puts device work on a stream. `work` is asked afterwards, when the call has proved its handles good,
+    /// and beforehand too if the call waits.
     #[inline]
     pub(super) fn submit(
         &mut self,
         lane: Lane,
         manner: Manner,
-        work: impl FnOnce(&mut Self) -> Work,
+        mut work: impl FnMut(&mut Self) -> Work,
     ) -> Option<CallSite> {
         let gpu = self.gpu()?;
         let (waits, awaits) = (manner.wait != WaitKind::Slot, Target::Stream(lane.stream));
@@ -216,6 +217,11 @@ impl Call<'_> {
             }
             _ => self.enter(awaits).map(|site| (site, Phase::Call { site, waits }))?,
         };
+        if waits {
+            self.thread.launched_symbol.set(std::ptr::null());
+            let work = work(self);
+            self.send(Record::Blocks { work, kind: manner.kind });
+        }
         self.thread.correlation.set(None);
         let timer = gpu.clock.begin(plan, lane, manner.may_gate, self.thread.shared.id);
         let status = self.run_as(phase, None);

@@ -36,9 +36,9 @@ impl Call<'_> {
     #[inline]
     pub(super) fn kernel_name(&mut self, gpu: &Gpu, kernel: Function) -> KernelName {
         let symbol = self.thread.launched_symbol.replace(std::ptr::null());
-        *self.caller.kernels.entry(kernel).or_insert_with(|| {
+        let name = *self.caller.kernels.entry(kernel).or_insert_with(|| {
             let mut name = std::ptr::null();
-            // SAFETY: the handle has just been launched. It is a function or a library's kernel, and the
+            // SAFETY: the program is launching the handle. It is a function or a library's kernel, and the
             // driver refuses the question that does not fit.
             unsafe {
                 let found = gpu
@@ -48,7 +48,12 @@ impl Call<'_> {
                     .or_else(|| gpu.driver.cuKernelGetName(&mut name, kernel).ok());
                 gpu.kernels.intern(found.map_or(symbol, |()| name))
             }
-        })
+        });
+        // Before the call the handle may be bad, and CUPTI has yet to name it.
+        if self.status.is_none() {
+            self.caller.kernels.remove(&kernel);
+        }
+        name
     }
 
     /// The handles of a module's kernels may be given to the next module's.

@@ -34,3 +34,14 @@ fn cupti_gives_each_kernel_its_time_to_the_nanosecond() {
     assert_eq!(report.charged("gpu_time", "back_to_back"), 50 * MILLISECOND);
     assert_eq!(device(&report, "unmeasured_ns"), 0);
 }
+
+#[test]
+fn the_gpu_is_busy_during_a_long_call_that_waits_for_its_own_work() {
+    for clock in CLOCKS {
+        let scene = on_clock(clock).with("CUDA_LAUNCH_BLOCKING", "1").with("SIMULATED_SLEEPING_WAITS", "1");
+        let report = profile(&scene, &[&scene.build("hazards/gpu/long_blocking_launch.c", &[])]);
+        assert_eq!(report.total("gpu_ops"), 3, "{clock}");
+        assert!(device(&report, "busy_ns") > 2400 * MILLISECOND, "{clock}");
+        assert!(of_kernel(&report, "cpu_idle_cause", "kernel_a") > 2400 * MILLISECOND, "{clock}");
+    }
+}
