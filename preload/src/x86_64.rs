@@ -63,6 +63,8 @@ pub struct Locals {
     pub thread: Cell<usize>,
     /// Where the runtime hook that is being entered forwards to.
     pub forward: Cell<usize>,
+    /// The thread holds the locks that a fork needs.
+    pub is_forking: Cell<bool>,
 }
 
 global_asm!(

@@ -8,17 +8,21 @@ use std::sync::atomic::Ordering;
 use whyidle_profile::State;
 
 use super::{lifecycle, real, signals};
+use crate::arch::locals;
 use crate::process::Process;
 use crate::thread::Thread;
 use crate::{capture, os, ranges};
 
 fn forking(fork: impl FnOnce() -> c_int) -> c_int {
-    let Some(parent) = Process::owned() else { return fork() };
+    // Before glibc 2.34, `forkpty` is in another library and comes back through `fork`.
+    let Some(parent) = Process::owned().filter(|_| !locals().is_forking.get()) else { return fork() };
+    locals().is_forking.set(true);
     let gate = parent.fork_gate.write().unwrap_or_else(PoisonError::into_inner);
     let hold = parent.modules.hold_for_fork();
     let inherited = (ranges::hold_for_fork(), capture::hold_for_fork());
     let result = fork();
     drop((inherited, hold, gate));
+    locals().is_forking.set(false);
     if result == 0 || parent.pid != std::process::id() {
         os::contain(|| {
             let child = parent.start_child();

@@ -25,6 +25,13 @@ fn atfork_handlers_run_and_may_use_the_loader() {
 }
 
 #[test]
+fn forkpty_may_come_back_through_fork() {
+    let scene = scene();
+    let library = scene.build_as("util.so", "hazards/cpu/nested_fork.c", &["-shared", "-fPIC", "-DLIBRARY"]);
+    check_command(&scene, &[&build(&scene, "nested_fork.c", &[&library])], &["in_child"]);
+}
+
+#[test]
 fn a_raw_clone_is_profiled_from_its_exec_and_never_as_its_parent() {
     let (_, stacks) = check("clones.c", &[], &["after_exec", "in_parent"]);
     assert_eq!(stacks.through(&["unseen"]), 0);
