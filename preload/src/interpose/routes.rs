@@ -2,35 +2,42 @@
 //! that depends on the caller.
 
 use std::ffi::CStr;
+use std::hash::BuildHasher;
 
 use once_cell::race::OnceBox;
+use rustc_hash::FxBuildHasher;
 
 use crate::symbols::{self, Library};
 
-/// Call sites past this many are looked up each time.
-const REMEMBERED: usize = 32;
+/// A call site that finds no slot is looked up each time, which scans its module's symbols.
+const SLOTS: usize = 4096;
+const PROBES: usize = 32;
+
+/// A call site and its target.
+type Slot = OnceBox<(usize, usize)>;
 
 pub struct Routes {
     name: &'static CStr,
     /// For a caller that reached us by a tail call, and so left no trace.
     libraries: &'static [&'static CStr],
-    known: [OnceBox<(usize, usize)>; REMEMBERED],
+    known: OnceBox<Vec<Slot>>,
 }
 
 impl Routes {
     pub const fn new(name: &'static CStr, libraries: &'static [&'static CStr]) -> Self {
-        Self { name, libraries, known: [const { OnceBox::new() }; REMEMBERED] }
+        Self { name, libraries, known: OnceBox::new() }
     }
 
     pub fn target(&self, caller: usize) -> Option<usize> {
-        if let Some(&(_, target)) = self.known.iter().map_while(OnceBox::get).find(|route| route.0 == caller)
-        {
+        let known = self.known.get_or_init(|| Box::new((0..SLOTS + PROBES).map(|_| Slot::new()).collect()));
+        let slots = &known[FxBuildHasher.hash_one(caller) as usize % SLOTS..][..PROBES];
+        if let Some(&(_, target)) = slots.iter().map_while(OnceBox::get).find(|route| route.0 == caller) {
             return Some(target);
         }
         let loaded = || self.libraries.iter().find_map(|name| Library::already_loaded(name)?.find(self.name));
         let target = symbols::hidden_from(caller, self.name).or_else(loaded)?;
         Library::containing(target);
-        if let Some(free) = self.known.iter().find(|route| route.get().is_none()) {
+        if let Some(free) = slots.iter().find(|route| route.get().is_none()) {
             free.get_or_init(|| Box::new((caller, target)));
         }
         Some(target)
