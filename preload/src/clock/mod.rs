@@ -154,7 +154,7 @@ impl Clock {
             }
             gates.inspect(|&gates| lock(&self.gates).push(gates))
         });
-        let gate_user = (may_gate && kind.is_some()).then_some(thread.0);
+        let gate_user = kind.filter(|&kind| may_gate && self.kinds.is_worth_a_gate(kind)).map(|_| thread.0);
         OpenBracket::open(self.driver, lane, gate_user).map_or(Timer::None, |bracket| Timer::Events {
             teaches: kind,
             bracket,

@@ -2,7 +2,7 @@
 //! random share of the rest. The collector sets the shares as it learns the durations.
 
 use std::sync::Mutex;
-use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU32, AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU16, AtomicU32, AtomicU64, Ordering::Relaxed};
 
 use rustc_hash::FxHashMap;
 use whyidle_blame::estimate::KindId;
@@ -12,6 +12,10 @@ use crate::os::lock;
 
 /// Operations of kinds past this many are all timed.
 const MAX_KINDS: usize = 1 << 15;
+/// After this many gates in a row had to be opened for them, a kind's calls are taken to wait for the device,
+/// as a memset of pinned memory does. Each gate would cost milliseconds, so only one in a while is tried.
+const FORCED_GATES: u16 = 3;
+const RETRY_GATE_AFTER: u16 = 4096;
 
 /// What an operation's duration depends on, as far as a hook can see.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -35,11 +39,31 @@ pub struct Kinds {
     ids: Mutex<FxHashMap<Shape, KindId>>,
     /// One in this many is timed; zero until the collector says.
     periods: Box<[AtomicU8]>,
+    /// Timings since the last whose gate held.
+    ungated: Box<[AtomicU16]>,
 }
 
 impl Kinds {
     pub fn new() -> Self {
-        Self { ids: Mutex::default(), periods: (0..MAX_KINDS).map(|_| AtomicU8::new(0)).collect() }
+        Self {
+            ids: Mutex::default(),
+            periods: (0..MAX_KINDS).map(|_| AtomicU8::new(0)).collect(),
+            ungated: (0..MAX_KINDS).map(|_| AtomicU16::new(0)).collect(),
+        }
+    }
+
+    pub fn is_worth_a_gate(&self, kind: KindId) -> bool {
+        self.ungated[usize::from(kind.0)].load(Relaxed) < FORCED_GATES
+    }
+
+    pub fn note_timing(&self, kind: KindId, gate_held: bool) {
+        let ungated = &self.ungated[usize::from(kind.0)];
+        let count = match ungated.load(Relaxed) {
+            _ if gate_held => 0,
+            RETRY_GATE_AFTER => FORCED_GATES - 1,
+            count => count + 1,
+        };
+        ungated.store(count, Relaxed);
     }
 
     fn id(&self, shape: Shape) -> Option<KindId> {

@@ -111,7 +111,7 @@ impl Collector {
                 books.ranges.thread_ended(tap);
                 let heir = (!saver.remember(tap)).then_some(SHORT_LIVED);
                 books.timeline.push(Event::ThreadEnded { at: now, thread: tap.id(), heir });
-                process.gpu.get().inspect(|gpu| lock(&gpu.registry).forget_thread(tap.id()));
+                process.gpu.get().inspect(|gpu| gpu.registry_while_opening_gates().forget_thread(tap.id()));
             }
             alive
         });

@@ -13,7 +13,7 @@ use whyidle_profile::{self as profile, MetricInfo, ProcessFiles, Row, State, Thr
 use super::Tap;
 use super::contexts::{Contexts, Leaf};
 use crate::interpose::threads::OwnThread;
-use crate::os::{self, SECOND, between, lock};
+use crate::os::{self, SECOND, between};
 use crate::process::Process;
 
 /// Threads with a file of their own, for the sake of inode quotas.
@@ -217,7 +217,7 @@ fn rows_by_thread(outcome: &Outcome, contexts: &mut Contexts) -> BTreeMap<Thread
 
 fn devices(process: &Process, outcome: &Outcome) -> Vec<profile::Device> {
     let Some(gpu) = process.gpu.get() else { return Vec::new() };
-    let registry = lock(&gpu.registry);
+    let registry = gpu.registry_while_opening_gates();
     let describe = |totals: &whyidle_blame::DeviceTotals| {
         let known = registry.devices.get(&totals.device);
         profile::Device {

@@ -236,6 +236,7 @@ impl Call<'_> {
             Timer::Estimate(kind) => Some(Ticket::Estimate(kind)),
             Timer::Events { bracket, teaches, held } => {
                 let (key, is_clean) = (self.new_ticket(), bracket.is_gated() || !manner.may_gate);
+                teaches.inspect(|&kind| gpu.clock.kinds.note_timing(kind, is_clean));
                 let teaches = teaches.filter(|_| is_clean);
                 bracket.close(gpu.driver, lane, manner.wait, key).map(|()| Ticket::Issued {
                     key,

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::ffi::c_int;
+use std::sync::{MutexGuard, TryLockError};
 
 use rustc_hash::FxHashMap;
 use whyidle_blame::{DeviceId, GpuContextId, Stream, StreamId, StreamKind, StreamLabel, ThreadId};
@@ -11,7 +12,7 @@ use super::Gpu;
 use super::call::Call;
 use super::driver::{Context, Driver, STREAM_NON_BLOCKING, StreamHandle, fetch};
 use crate::clock::ContextEvents;
-use crate::os::lock;
+use crate::os::{self, lock};
 use crate::thread::Thread;
 
 /// Later streams of a device share one label, which keeps a profile's size bounded.
@@ -134,6 +135,20 @@ impl Registry {
     pub fn forget_thread(&mut self, thread: ThreadId) {
         for context in &self.contexts {
             self.lanes.remove(&(context.handle, StreamHandle::PER_THREAD, Some(thread)));
+        }
+    }
+}
+
+impl Gpu {
+    /// For the collector. The holder may be waiting for the driver, and that for a call behind a gate.
+    pub fn registry_while_opening_gates(&self) -> MutexGuard<'_, Registry> {
+        loop {
+            match self.registry.try_lock() {
+                Ok(registry) => return registry,
+                Err(TryLockError::Poisoned(poisoned)) => return poisoned.into_inner(),
+                Err(TryLockError::WouldBlock) => os::sleep(os::MILLISECOND),
+            }
+            self.clock.open_overdue_gates();
         }
     }
 }
