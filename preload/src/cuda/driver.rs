@@ -30,7 +30,7 @@ macro_rules! handles {
     )*};
 }
 
-handles!(Array Context Event Function Graph GraphExec GraphNode Pointer StreamHandle);
+handles!(Array Context Event Function Graph GraphExec GraphNode GreenContext Pointer StreamHandle);
 
 impl StreamHandle {
     pub const DEFAULT: Self = Self(0);
@@ -141,6 +141,7 @@ foreign_functions! {
     cuDevicePrimaryCtxGetState(device: c_int, flags: *mut c_uint, active: *mut c_int);
     cuDevicePrimaryCtxRetain(context: *mut Context, device: c_int);
     cuDevicePrimaryCtxRelease_v2(device: c_int);
+    cuCtxFromGreenCtx(context: *mut Context, green: GreenContext);
     cuCtxGetCurrent(context: *mut Context);
     cuCtxGetDevice(device: *mut c_int);
     cuCtxPushCurrent_v2(context: Context);

@@ -10,7 +10,7 @@ use whyidle_profile::OTHER_STREAMS;
 
 use super::Gpu;
 use super::call::Call;
-use super::driver::{Context, Driver, STREAM_NON_BLOCKING, StreamHandle, fetch};
+use super::driver::{Context, Driver, GreenContext, STREAM_NON_BLOCKING, StreamHandle, fetch};
 use crate::clock::ContextEvents;
 use crate::os::{self, lock};
 use crate::thread::Thread;
@@ -176,6 +176,13 @@ impl Call<'_> {
 
     pub fn destroy_context(&mut self, handle: Context) -> Option<()> {
         self.end_context(handle, |_| true)
+    }
+
+    /// Its streams name it by the plain handle, under which our events must go with it.
+    pub fn destroy_green_context(&mut self, green: GreenContext) -> Option<()> {
+        let driver = self.thread.process.gpu.get()?.driver;
+        // SAFETY: the program is passing this handle to the driver itself.
+        self.destroy_context(fetch(|context| unsafe { driver.cuCtxFromGreenCtx(context, green) })?)
     }
 
     /// A release ends the context only if it was the last.

@@ -92,6 +92,9 @@ hooks! { |call, real|
     cuMemPrefetchAsync | cuMemPrefetchAsync_ptsz (at: Pointer, bytes: usize, device: c_int, stream: StreamHandle) => call.enqueue(Work::Prefetch, stream);
     cuMemPrefetchAsync_v2 | cuMemPrefetchAsync_v2_ptsz (at: Pointer, bytes: usize, location: u64, flags: u32, stream: StreamHandle)
         => call.enqueue(Work::Prefetch, stream);
+    cuMemPrefetchBatchAsync | cuMemPrefetchBatchAsync_ptsz
+        (at: Word, sizes: Word, count: usize, locations: Word, indices: Word, location_count: usize, flags: u64, stream: StreamHandle)
+        => call.enqueue(Work::Prefetch, stream);
     cuStreamWaitValue32 | cuStreamWaitValue32_ptsz | cuStreamWaitValue32_v2 | cuStreamWaitValue32_v2_ptsz
         | cuStreamWaitValue64 | cuStreamWaitValue64_ptsz | cuStreamWaitValue64_v2 | cuStreamWaitValue64_v2_ptsz
         (stream: StreamHandle, at: Pointer, value: u64, flags: u32) => call.enqueue(Work::ExternalWait, stream);
@@ -120,6 +123,7 @@ hooks! { |call, real|
     // Lifetimes. Streams and contexts are learnt when first used, so only their ends are hooked.
     cuStreamDestroy | cuStreamDestroy_v2 (stream: StreamHandle) => call.destroy_stream(stream);
     cuCtxDestroy | cuCtxDestroy_v2 (context: Context) => call.destroy_context(context);
+    cuGreenCtxDestroy(context: GreenContext) => call.destroy_green_context(context);
     cuDevicePrimaryCtxReset | cuDevicePrimaryCtxReset_v2 | cuDevicePrimaryCtxRelease | cuDevicePrimaryCtxRelease_v2 (device: c_int)
         => call.release_primary_context(device);
     cuMemAllocManaged(pointer: Word, bytes: usize, flags: u32) => call.allocate_managed();
