@@ -1,46 +1,51 @@
-"""Resident memory over a long run of launches, with the clocks side by side."""
+"""The resident memory that a tool adds, and whether that grows over a long run of launches."""
 
-import contextlib
-import time
-from concurrent.futures import ThreadPoolExecutor
+import functools
 
-from .process import Failure
+from .crowd import Crowd
 from .resident import Resident
-from .session import Session
-from .workloads import DRIVER, whyidle
+from .workloads import BARE, DRIVER, whyidle
 
+MOST_MEGABYTES = {"cupti": 64, "events": 25}
+MOST_GROWTH_MEGABYTES = 1
 READINGS = 10
+SETTLED = 2
+"""Readings that pass while buffers are touched for the first time."""
 
 
-def watch(session: Session, clock: str, launches: int) -> list[str]:
-    each, start = max(launches // READINGS, 1), time.monotonic()
-    try:
-        with contextlib.closing(Resident(session, DRIVER, whyidle(clock), "memory")) as resident:
-            resident.await_ready(30)
-            sizes = []
-            for reading in range(1, READINGS + 1):
-                resident.step("launch", each, timeout=30 + each / 10_000)
-                sizes.append(resident.resident_bytes() / 1e6)
-                session.say(f"  {clock:7}{reading * each:11,} launches {sizes[-1]:8.1f} MB")
-            report = resident.report()
-    except Failure as failure:
-        return [f"memory under {clock}: {failure}"]
-
-    counted = sum(row["value"] for row in report.rows("gpu_ops") if row.get("operation") == "kernel_a")
-    saved = sum(path.stat().st_size for path in (resident.directory / "run").rglob("*") if path.is_file())
-    session.say(
-        f"memory {clock}: {sizes[0]:.1f} MB at {each:,} launches, {sizes[-1]:.1f} MB at {each * READINGS:,}"
-        f" ({sizes[-1] - sizes[0]:+.1f}); {counted:,} counted; {saved / 1e3:.0f} kB saved;"
-        f" {time.monotonic() - start:.0f} s"
-    )
-    faults = report.faults(clock)
-    if counted != each * READINGS:
-        faults["gpu_ops"] = f"{counted}, not {each * READINGS}"
-    return [f"memory under {clock}: {faults}"] if faults else []
+def judge_memory(crowd: Crowd, title: str) -> None:
+    sizes = crowd.side_by_side(crowd.residents, Resident.memory)
+    if not (bare := next((size for resident, size in sizes.items() if resident.tool in BARE), None)):
+        return
+    added = [(resident.tool, size - bare) for resident, size in sizes.items()]
+    peers = "".join(f"; {tool.name} {size.total:+.0f}" for tool, size in added if tool.is_peer)
+    crowd.session.say(f"{title}: bare {bare.total:.0f} MB{peers}")
+    for tool, size in added:
+        if most := MOST_MEGABYTES.get(tool.clock):
+            figure = f"{tool.name:14} {size.total:+.1f} MB ({size.anonymous:+.1f} anonymous, {size.file:+.1f} file)"
+            crowd.scores.judge(figure, str(most), size.total <= most)
 
 
-def measure_memory(session: Session, launches: int) -> list[str]:
-    """Returns the problems met."""
-    with ThreadPoolExecutor() as pool:
-        outcomes = pool.map(lambda clock: watch(session, clock, launches), session.clocks)
-        return [problem for problems in outcomes for problem in problems]
+def watch(each: int, resident: Resident) -> list[float]:
+    sizes = []
+    for _ in range(READINGS if resident.tool.clock else 1):
+        resident.step("launch", each, timeout=15 + each / 10_000)
+        sizes.append(resident.memory().total)
+    return sizes
+
+
+def measure_memory(crowd: Crowd, launches: int) -> None:
+    each = max(launches // READINGS, 1)
+    for tool in (BARE[0], *map(whyidle, crowd.session.clocks)):
+        crowd.add(DRIVER, tool, "memory")
+    crowd.await_ready()
+    readings = crowd.side_by_side(crowd.residents, functools.partial(watch, each))
+    judge_memory(crowd, f"memory after {each * READINGS:,} launches")
+    for resident, report in crowd.reports(crowd.residents).items():
+        sizes = readings[resident]
+        growth = sizes[-1] - sizes[SETTLED - 1]
+        figure = f"{resident.tool.name:14} {growth:+.1f} MB since launch {each * SETTLED:,}"
+        crowd.scores.judge(figure, f"flat (within {MOST_GROWTH_MEGABYTES})", growth <= MOST_GROWTH_MEGABYTES)
+        counted = sum(row["value"] for row in report.rows("gpu_ops") if row.get("operation") == "kernel_a")
+        if counted != each * READINGS:
+            crowd.scores.fail(f"memory under {resident.tool.name}: {counted:,} launches were counted")

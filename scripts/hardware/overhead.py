@@ -1,93 +1,127 @@
 """Added time. Separate runs drift by more than a profiler costs, so each tool keeps one process alive, the processes
 take one step each in shuffled order, and the result is the median of the ratios within a round."""
 
-import contextlib
 import random
 import statistics
-from collections.abc import Iterator
+import time
+from dataclasses import dataclass
 
-from .process import Failure, Unavailable
+from .crowd import START_SECONDS, Crowd
+from .memory import judge_memory
+from .process import Failure
 from .resident import Resident
-from .session import Session
-from .workloads import BASELINE, TOOLS, Tool, Workload
+from .scores import Median, Scores
+from .workloads import BARE, SHARE_OF_PEER, WITHOUT_GPU, Tool, Workload
 
-WARM_UP_ROUNDS = 2
-START_SECONDS = 120
+PEERS_EVERY = 3
+"""Rounds. Peers add so much that fewer steps tell it well enough."""
+LEAST_ROUNDS = 7
+WARM_UP_SHARE = 0.15
+FIRST_OPERATIONS = 16
+
+Round = dict[str, int]
+"""Nanoseconds, by tool."""
+
+
+@dataclass(frozen=True)
+class Length:
+    rounds: int | None
+    """Without it, the workload's own seconds decide."""
+    scale: float
 
 
 class Race:
-    """The workloads of one program. A tool that fails drops out, and the others go on."""
+    """One workload."""
 
-    def __init__(self, session: Session, workloads: list[Workload]) -> None:
-        self.session, self.workloads = session, workloads
-        self.residents: dict[str, Resident] = {}
-        self.problems: list[str] = []
+    def __init__(self, crowd: Crowd, workload: Workload) -> None:
+        self.crowd, self.workload = crowd, workload
+        self.shuffler = random.Random(0)
+        self.runners = list(crowd.side_by_side(crowd.residents, self.set_up))
 
-    @contextlib.contextmanager
-    def attempt(self, tool: Tool) -> Iterator[None]:
+    def set_up(self, resident: Resident) -> None:
+        resident.step(self.workload.loop, min(self.workload.operations, FIRST_OPERATIONS), timeout=START_SECONDS)
+        if resident.tool.library not in resident.proc_file("maps"):
+            raise Failure(f"no library named *{resident.tool.library}* was loaded")
+
+    def round(self, with_peers: bool) -> Round:
+        order = self.shuffler.sample(self.runners, len(self.runners))
+        times = {}
+        # The small differences are those that need their steps close together.
+        for resident in sorted(order, key=lambda resident: resident.tool.is_peer):
+            if with_peers or not resident.tool.is_peer:
+                with self.crowd.attempt(resident):
+                    times[resident.tool.name] = resident.step(self.workload.loop, self.workload.operations)[0]
+                if resident.tool.name not in times:
+                    self.runners.remove(resident)
+        if not any(tool.name in times for tool in BARE):
+            raise Failure("there is no bare process to compare with")
+        return times
+
+    def rounds(self, least: int, seconds: float) -> list[Round]:
+        rounds: list[Round] = []
+        end = time.monotonic() + seconds
+        while len(rounds) < least or time.monotonic() < end:
+            rounds.append(self.round(with_peers=len(rounds) % PEERS_EVERY == 0))
+        return rounds
+
+    def run(self, length: Length) -> list[Round]:
+        seconds = self.workload.seconds * length.scale
+        self.round(with_peers=True)
+        with self.crowd.pinned():
+            self.rounds(1, seconds * WARM_UP_SHARE)
+            return self.rounds(length.rounds, 0) if length.rounds else self.rounds(LEAST_ROUNDS, seconds)
+
+
+def bare_ns(times: Round) -> float:
+    return statistics.fmean(times[tool.name] for tool in BARE if tool.name in times)
+
+
+def judge_time(scores: Scores, workload: Workload, tools: list[Tool], rounds: list[Round]) -> None:
+    added = {
+        tool.name: Median.of([times[tool.name] / bare_ns(times) - 1 for times in rounds if tool.name in times])
+        for tool in tools
+    }
+    first, second = (tool.name for tool in BARE)
+    twins = [times[second] / times[first] - 1 for times in rounds if first in times and second in times]
+    each = statistics.median(map(bare_ns, rounds)) / workload.operations / 1000
+    noise = f"; bare again {Median.of(twins).as_percent()}" if twins else ""
+    scores.session.say(f"{workload.name} x{workload.operations}: {each:,.2f} us each, {len(rounds)} rounds{noise}")
+
+    peers = sorted((tool.name for tool in tools if tool.is_peer), key=lambda name: added[name].value)
+    if peers:
+        scores.session.say("  lightest peer " + "; ".join(f"{name} {added[name].as_percent()}" for name in peers))
+    lightest = added[peers[0]] if peers else None
+    for tool in (tool for tool in tools if tool.clock):
+        own = added[tool.name]
+        figure = f"{tool.name:14} {own.as_percent()}"
+        if lightest and lightest.low > 0:
+            figure += f", {own.value / lightest.value:.2f} of the peer"
+        if workload.most_added is not None:
+            scores.judge_median(figure, f"{workload.most_added:.0%}", own, workload.most_added)
+        elif lightest:
+            share = SHARE_OF_PEER[tool.clock]
+            sure = own.high <= share * lightest.low or own.low > share * lightest.high
+            scores.judge(figure, f"{share} ({share * lightest.value:+.1%})", own.value <= share * lightest.value, sure)
+        else:
+            scores.session.say(f"  {figure}; no peer to compare with")
+
+
+def measure_overhead(crowd: Crowd, workloads: list[Workload], tools: list[Tool], length: Length) -> None:
+    """The workloads are those of one program."""
+    program = workloads[0].program
+    if program not in WITHOUT_GPU:
+        crowd.session.machine.command(program)
+    for tool in tools:
+        if tool.suits(program, crowd.session.clocks):
+            crowd.add(program, tool, program.source.stem)
+    crowd.await_ready()
+    for workload in workloads:
         try:
-            yield
-        except Unavailable as reason:
-            self.session.say(f"{tool.name} skipped: {reason}")
+            race = Race(crowd, workload)
+            rounds = race.run(length)
+            judge_time(crowd.scores, workload, [resident.tool for resident in race.runners], rounds)
         except Failure as failure:
-            self.problems.append(f"{self.workloads[0].program.source.name} under {tool.name}: {failure}")
-            if tool.name in self.residents:
-                self.residents.pop(tool.name).close()
-
-    def run(self, rounds: int) -> None:
-        try:
-            self.start()
-            for workload in self.workloads:
-                self.measure(workload, rounds)
-            for resident in list(self.residents.values()):
-                with self.attempt(resident.tool):
-                    self.verify(resident)
-        finally:
-            for resident in self.residents.values():
-                resident.close()
-
-    def start(self) -> None:
-        program = self.workloads[0].program
-        self.session.machine.command(program)
-        for tool in TOOLS:
-            if tool.only in (None, program) and tool.clock in ("", *self.session.clocks):
-                with self.attempt(tool):
-                    self.residents[tool.name] = Resident(self.session, program, tool, program.source.stem)
-        for resident in list(self.residents.values()):
-            with self.attempt(resident.tool):
-                resident.await_ready(START_SECONDS)
-
-    def measure(self, workload: Workload, rounds: int) -> None:
-        times: dict[str, list[int]] = {name: [] for name in self.residents}
-        shuffler = random.Random(0)
-        for _ in range(WARM_UP_ROUNDS + rounds):
-            for resident in shuffler.sample(list(self.residents.values()), len(self.residents)):
-                with self.attempt(resident.tool):
-                    times[resident.tool.name].append(resident.step(workload.loop, workload.operations))
-            if BASELINE.name not in self.residents:
-                raise Failure("there is no bare process to compare with")
-
-        self.session.say(f"{workload.name + f' x{workload.operations}':26}{'us/op':>10}{'added':>9}   middle half")
-        bare = times[BASELINE.name][WARM_UP_ROUNDS:]
-        for name in self.residents:
-            steps = times[name][WARM_UP_ROUNDS:]
-            added = [step / base - 1 for step, base in zip(steps, bare, strict=True)]
-            low, middle, high = statistics.quantiles(added, method="inclusive")
-            cost = statistics.median(steps) / workload.operations / 1000
-            ratios = "" if name == BASELINE.name else f"{middle:+9.1%}   {low:+.1%} to {high:+.1%}"
-            self.session.say(f"  {name:24}{cost:10.2f}{ratios}")
-
-    def verify(self, resident: Resident) -> None:
-        """A tool that recorded nothing would look cheap."""
-        tool = resident.tool
-        if tool.library not in resident.proc_file("maps"):
-            raise Failure(f"no library named *{tool.library}* was loaded, so its figures may mean nothing")
-        summary = f"{tool.name:26}{resident.resident_bytes() / 1e6:6.0f} MB resident"
-        if not tool.clock:
-            self.session.say(summary)
-            return
-        report = resident.report()
-        collector = report.quality("collector_cpu_ns") / 1e9
-        self.session.say(f"{summary}, {report.total('gpu_ops')} operations, {collector:.2f} s in the collector")
-        if faults := report.faults(tool.clock):
-            raise Failure(str(faults))
+            crowd.scores.fail(f"{workload.name}: {failure}")
+    if program not in WITHOUT_GPU:
+        judge_memory(crowd, f"memory added to {program.source.name}")
+    crowd.reports(crowd.residents)

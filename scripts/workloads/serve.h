@@ -13,6 +13,17 @@ typedef struct {
     void (*run)(long operations);
 } Loop;
 
+static inline long serve_ns(clockid_t clock) {
+    struct timespec now;
+    clock_gettime(clock, &now);
+    return now.tv_sec * 1000000000 + now.tv_nsec;
+}
+
+static inline long other_threads_ns(void) {
+    long own = serve_ns(CLOCK_THREAD_CPUTIME_ID);
+    return serve_ns(CLOCK_PROCESS_CPUTIME_ID) - own;
+}
+
 /* `wake` runs before the clock starts: the GPU has been serving other processes since the last step. */
 static int serve(int argc, char **argv, const Loop *loops, void (*wake)(void)) {
     FILE *requests = argc == 3 ? fopen(argv[1], "r") : NULL, *replies = requests ? fopen(argv[2], "w") : NULL;
@@ -33,12 +44,11 @@ static int serve(int argc, char **argv, const Loop *loops, void (*wake)(void)) {
             fprintf(stderr, "no loop is named %s\n", name);
             return 2;
         }
-        struct timespec start, end;
         wake();
-        clock_gettime(CLOCK_MONOTONIC, &start);
+        long others = other_threads_ns(), start = serve_ns(CLOCK_MONOTONIC);
         loop->run(operations);
-        clock_gettime(CLOCK_MONOTONIC, &end);
-        fprintf(replies, "%ld\n", (end.tv_sec - start.tv_sec) * 1000000000 + end.tv_nsec - start.tv_nsec);
+        long took = serve_ns(CLOCK_MONOTONIC) - start;
+        fprintf(replies, "%ld %ld\n", took, other_threads_ns() - others);
     }
     return 0;
 }
