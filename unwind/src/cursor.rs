@@ -3,7 +3,7 @@
 //! A saved register is read only when a later frame needs it. So every word that a walk reads bears on its
 //! result, and the list of those words, the *trail*, identifies the stack.
 
-use crate::arch::{CALLEE_SAVED, PC, REGISTER_COUNT, Start};
+use crate::arch::{CALLEE_SAVED, FP, PC, REGISTER_COUNT, SP, Start};
 use crate::memory::Memory;
 use gimli::Register;
 
@@ -11,7 +11,7 @@ use gimli::Register;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Stop {
     Stuck,
-    /// A frame needs a register that framehop did not carry through the frames below it.
+    /// A frame needs a register that simple steps did not carry through the frames below it.
     LostRegister,
 }
 
@@ -38,20 +38,35 @@ pub(crate) enum Slot {
 }
 
 #[derive(Clone, Copy)]
-pub(crate) struct Registers([Slot; REGISTER_COUNT]);
+pub(crate) struct Registers {
+    slots: [Slot; REGISTER_COUNT],
+    /// Whether only the three that a simple step keeps are up to date.
+    simplified: bool,
+}
 
 impl Registers {
-    pub const UNKNOWN: Self = Self([Slot::Unknown; REGISTER_COUNT]);
+    pub const UNKNOWN: Self = Self { slots: [Slot::Unknown; REGISTER_COUNT], simplified: false };
 
+    #[inline]
     pub fn get(&self, register: Register) -> Slot {
-        self.0.get(usize::from(register.0)).copied().unwrap_or(Slot::Unknown)
+        if self.simplified && !matches!(register, PC | SP | FP) {
+            return if CALLEE_SAVED.contains(&register) { Slot::Lost } else { Slot::Unknown };
+        }
+        self.slots.get(usize::from(register.0)).copied().unwrap_or(Slot::Unknown)
     }
 
     /// Ignores vector and other registers on which no frame's position depends.
+    #[inline]
     pub fn set(&mut self, register: Register, value: Slot) {
-        if let Some(slot) = self.0.get_mut(usize::from(register.0)) {
+        if let Some(slot) = self.slots.get_mut(usize::from(register.0)) {
             *slot = value;
         }
+    }
+
+    /// Gives up every register but the program counter and the stack and frame pointers.
+    #[inline]
+    pub fn simplify(&mut self) {
+        self.simplified = true;
     }
 
     /// What the caller's registers are if this function saved none.
@@ -80,6 +95,7 @@ impl<'a> Cursor<'a> {
     }
 
     pub fn rewind(&mut self) {
+        self.registers.simplified = false;
         for register in (0..=PC.0).map(Register) {
             let known = self.start.register(register).map(|_| Slot::Unread(Source::Register(register)));
             self.registers.set(register, known.unwrap_or(Slot::Unknown));
@@ -93,6 +109,7 @@ impl<'a> Cursor<'a> {
         self.trail.as_ref().map_or(0, |trail| trail.len())
     }
 
+    #[inline(always)]
     pub fn value(&mut self, register: Register) -> Result<u64, Stop> {
         match self.registers.get(register) {
             Slot::Unknown => Err(Stop::Stuck),
@@ -106,6 +123,7 @@ impl<'a> Cursor<'a> {
         }
     }
 
+    #[inline(always)]
     pub fn read(&mut self, source: Source) -> Result<u64, Stop> {
         let value = match source {
             Source::Register(register) => self.start.register(register),
@@ -120,6 +138,7 @@ impl<'a> Cursor<'a> {
     }
 
     /// A trail that begins on the thread's own stack is later checked with no guard, so it must stay there.
+    #[inline]
     fn may_read(&self, address: u64) -> bool {
         self.trail.is_none() || self.memory.trusts_nothing() || self.memory.trusts(address)
     }

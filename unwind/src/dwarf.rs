@@ -1,4 +1,4 @@
-//! Steps over the frames that framehop cannot, by following their rules to the letter.
+//! Steps over the frames that have no simple rule, by following their tables to the letter.
 
 use crate::arch::SP;
 use crate::cursor::{Cursor, Slot, Source, Stop};

@@ -1,6 +1,7 @@
-//! Reads of this process's memory that cannot fault.
+//! Reads of this process's memory that cannot fault, and room for tables.
 
 use std::ops::Range;
+use std::sync::atomic::AtomicU64;
 
 /// No larger than any page, so a block is readable either whole or not at all.
 const BLOCK_SIZE: usize = 4096;
@@ -50,9 +51,23 @@ pub fn guarded_reads_work() -> bool {
     read_guarded(&raw const PROBE as u64, &mut [0]).is_ok()
 }
 
+/// Zeroed memory, which costs nothing until it is written.
+pub(crate) fn zeroed_words(count: usize) -> Box<[AtomicU64]> {
+    let words = Box::into_raw(vec![0_u64; count].into_boxed_slice());
+    // SAFETY: on a 64-bit target both types have the same size and alignment, and any bits are valid.
+    unsafe { Box::from_raw(words as *mut [_]) }
+}
+
+#[inline]
+fn holds_word(range: &Range<u64>, address: u64) -> bool {
+    address >= range.start && address.saturating_add(8) <= range.end
+}
+
 /// Reads a trusted range directly, and everything else through the kernel, a block at a time.
 pub(crate) struct Memory<'a> {
     trusted: Range<u64>,
+    /// Also read directly, though it is no part of the stack.
+    permanent: Range<u64>,
     block: &'a mut Block,
     block_address: Option<u64>,
     thread: Option<libc::c_long>,
@@ -62,30 +77,49 @@ impl<'a> Memory<'a> {
     /// # Safety
     /// `trusted` must stay readable for as long as the result is used.
     pub unsafe fn new(trusted: Range<u64>, block: &'a mut Block) -> Self {
-        Self { trusted, block, block_address: None, thread: None }
+        Self { trusted, permanent: 0..0, block, block_address: None, thread: None }
     }
 
     pub fn guarded(block: &'a mut Block) -> Self {
-        Self { trusted: 0..0, block, block_address: None, thread: None }
+        Self { trusted: 0..0, permanent: 0..0, block, block_address: None, thread: None }
     }
 
+    /// # Safety
+    /// `permanent` must never be unmapped.
+    pub unsafe fn with_permanent(self, permanent: Range<u64>) -> Self {
+        Self { permanent, ..self }
+    }
+
+    #[inline]
     pub fn trusts_nothing(&self) -> bool {
         self.trusted.is_empty()
     }
 
+    #[inline]
     pub fn trusts(&self, address: u64) -> bool {
-        address >= self.trusted.start && address.saturating_add(8) <= self.trusted.end
+        holds_word(&self.trusted, address)
     }
 
+    #[inline]
     pub fn word(&mut self, address: u64) -> Option<u64> {
         if self.trusts(address) {
             // SAFETY: `new`'s caller vouched for the range.
             return Some(unsafe { (address as *const u64).read_unaligned() });
         }
+        self.word_elsewhere(address)
+    }
+
+    #[inline(never)]
+    fn word_elsewhere(&mut self, address: u64) -> Option<u64> {
+        if holds_word(&self.permanent, address) && address.is_multiple_of(8) {
+            // SAFETY: aligned, and `with_permanent`'s caller vouched for the range. Other threads may write there.
+            return Some(unsafe { (address as *const u64).read_volatile() });
+        }
         self.bytes(address).map(u64::from_ne_bytes)
     }
 
     /// The word at `offset` in an object whose address may be garbage.
+    #[inline]
     pub fn field(&mut self, object: u64, offset: u64) -> Option<u64> {
         self.word(object.checked_add(offset).filter(|_| object != 0)?)
     }

@@ -5,6 +5,7 @@ use crate::bounds::StackBounds;
 use crate::cursor::{Reading, Source};
 use crate::frame::{Place, Stack};
 use crate::modules::{Modules, Version};
+use crate::prediction::Predictor;
 use crate::python::{Fingerprinter, Subject};
 use crate::trie::{Fork, Lookup, Trie};
 use crate::unwinder::Unwinder;
@@ -15,17 +16,20 @@ use rustc_hash::FxHashMap;
 const INTERPRETED: u32 = 1 << 31;
 const MAX_IDS: u32 = 100_000;
 
-/// The stacks that one thread has had. Grows with their number, to at most 14 MB.
+/// The stacks that one thread has had. Grows with their number, to at most 17 MB.
 #[derive(Default)]
+#[repr(C)]
 pub struct RememberedStacks {
-    trie: Trie,
-    /// Ids by the label of the native stack and the fingerprint of the Python one.
-    interpreted: FxHashMap<(u32, u64), u32>,
-    fingerprinter: Option<Fingerprinter>,
-    next_id: u32,
+    // What a predicted capture reads comes first.
     /// What the trails in the trie were recorded under.
     bounds: StackBounds,
     version: Version,
+    fingerprinter: Option<Fingerprinter>,
+    predictor: Predictor,
+    trie: Trie,
+    /// Ids by the label of the native stack and the fingerprint of the Python one.
+    interpreted: FxHashMap<(u32, u64), u32>,
+    next_id: u32,
     /// Whether a remembered frame lies in no module, where a library might yet be loaded.
     holds_unmapped: bool,
     /// Made on first use, since most threads never call CUDA.
@@ -36,6 +40,12 @@ pub struct RememberedStacks {
 struct PythonPart {
     fingerprint: Option<u64>,
     whole: bool,
+}
+
+#[inline(always)]
+fn quick_fingerprint(fingerprinter: &Option<Fingerprinter>) -> Option<u64> {
+    // SAFETY: it is forgotten when a library is unloaded, and `capture` is not for signal handlers.
+    fingerprinter.as_ref().map(|fingerprinter| unsafe { fingerprinter.quick() })
 }
 
 impl RememberedStacks {
@@ -60,26 +70,44 @@ impl RememberedStacks {
         bounds: StackBounds,
         define: impl FnOnce(u32, Stack<'_>) -> bool,
     ) -> Option<u32> {
+        if modules.version() == self.version && bounds == self.bounds {
+            let fingerprinter = &self.fingerprinter;
+            // SAFETY: the same contract, with the bounds that the predictor has always had.
+            if let Some(id) = unsafe { self.predictor.confirm(&start, || quick_fingerprint(fingerprinter)) } {
+                return Some(id);
+            }
+        }
         // SAFETY: the same contract, for both calls.
         unsafe { self.recognise(modules, &start, bounds).or_else(|| self.learn(modules, &start, define)) }
     }
 
     /// # Safety
     /// As for [`Self::capture`].
+    #[inline(never)]
     unsafe fn recognise(&mut self, modules: &Modules, start: &Start, bounds: StackBounds) -> Option<u32> {
         self.forget_if_stale(modules.version(), bounds);
-        let lookup = if bounds.in_use(start.sp()).is_empty() {
-            self.find_guarded(start)?
-        } else {
-            self.trie.find(start.sp(), |source| match source {
-                Source::Register(register) => start.register(register),
-                // SAFETY: every trail has the stack pointer before its first address, so this one was recorded
-                // with the same `sp` and bounds, and confined to the part of the stack that is in use.
-                Source::Memory(address) => Some(unsafe { (address as *const u64).read_unaligned() }),
-            })
+        if bounds.in_use(start.sp()).is_empty() {
+            let Lookup::Found(label) = self.find_guarded(start)? else { return None };
+            return self.id_of(label);
+        }
+        let read = |source| match source {
+            Source::Register(register) => start.register(register),
+            // SAFETY: every trail has the stack pointer before its first address, so this one was recorded with
+            // the same `sp` and bounds, and confined to the part of the stack that is in use.
+            Source::Memory(address) => Some(unsafe { (address as *const u64).read_unaligned() }),
         };
-        let Lookup::Found(label) = lookup else { return None };
-        self.id_of(label)
+        let Lookup::Found(label) = self.trie.find(start.sp(), read) else { return None };
+        // Taken first, so that a code object freed in between outdates it.
+        let python = (label & INTERPRETED != 0).then(|| quick_fingerprint(&self.fingerprinter)).flatten();
+        let id = self.id_of(label)?;
+        let sources = || {
+            let mut sources = Vec::new();
+            self.trie.find(start.sp(), |source| read(source).inspect(|_| sources.push(source)));
+            sources
+        };
+        // SAFETY: the sources are those that the trie reads from this start, as above.
+        unsafe { self.predictor.correct(id, start, python, sources) };
+        Some(id)
     }
 
     /// The id of the calling thread's stack, whose native part has this label.
@@ -95,7 +123,7 @@ impl RememberedStacks {
     fn fingerprint(&self) -> Option<u64> {
         let fingerprinter = self.fingerprinter.as_ref()?;
         // SAFETY: it is forgotten when a library is unloaded, and `capture` is not for signal handlers.
-        Some(unsafe { fingerprinter.of(fingerprinter.thread()) })
+        Some(unsafe { fingerprinter.lasting() })
     }
 
     /// A coroutine's stack may have been unmapped since its trail was recorded.
@@ -119,6 +147,7 @@ impl RememberedStacks {
     }
 
     fn forget(&mut self) {
+        self.predictor.clear();
         self.trie.clear();
         self.interpreted.clear();
         (self.fingerprinter, self.next_id, self.holds_unmapped) = (None, 0, false);

@@ -1,9 +1,6 @@
 //! One module's `.eh_frame` and its index.
 
-use crate::arch::Framehop;
-use crate::frame::{Frame, ModuleId};
 use crate::modules::Bytes;
-use framehop::{ExplicitModuleSectionInfo, Unwinder as _};
 use gimli::{BaseAddresses, EhFrame, EhFrameHdr, EndianSlice, NativeEndian, UnwindSection as _};
 
 pub(crate) type Reader<'a> = EndianSlice<'a, NativeEndian>;
@@ -13,7 +10,7 @@ pub(crate) type Row = gimli::UnwindTableRow<usize, Storage>;
 
 const POINTER_SIZE: u8 = size_of::<usize>() as u8;
 
-/// Fixed room for gimli's work, so that it never allocates. framehop's own choice takes 24 KB a thread.
+/// Fixed room for gimli's work, so that it never allocates.
 pub(crate) struct Storage;
 
 impl<O: gimli::ReaderOffset> gimli::UnwindContextStorage<O> for Storage {
@@ -27,46 +24,22 @@ impl<R: gimli::Reader> gimli::EvaluationStorage<R> for Storage {
     type Result = [gimli::Piece<R>; 1];
 }
 
-impl framehop::AllocationPolicy for Storage {
-    type GimliUnwindContextStorage<O: gimli::ReaderOffset> = Self;
-    type GimliEvaluationStorage<R: gimli::Reader> = Self;
-}
-
 /// Addresses here are the file's own.
-#[derive(Clone)]
 pub(crate) struct Section {
     pub address: u64,
     pub bytes: Bytes,
-}
-
-impl Section {
-    fn range(&self) -> std::ops::Range<u64> {
-        self.address..self.address + self.bytes.len() as u64
-    }
 }
 
 pub(crate) struct Tables {
     index: Bytes,
     frames: Bytes,
     pub bases: BaseAddresses,
-    /// Takes a [`Frame`]'s bits for addresses. Those are never reused, so its cached rules cannot go stale.
-    pub framehop: Framehop,
 }
 
 impl Tables {
-    pub fn new(module: ModuleId, index: Section, frames: Section) -> Self {
-        let sections = ExplicitModuleSectionInfo {
-            eh_frame_hdr_svma: Some(index.range()),
-            eh_frame_hdr: Some(index.bytes.clone()),
-            eh_frame_svma: Some(frames.range()),
-            eh_frame: Some(frames.bytes.clone()),
-            ..Default::default()
-        };
-        let [first, last] = [0, Frame::MAX_ADDRESS].map(|address| Frame::native(module, address).to_bits());
-        let mut framehop = Framehop::new();
-        framehop.add_module(framehop::Module::new(String::new(), first..last, first, sections));
+    pub fn new(index: Section, frames: Section) -> Self {
         let bases = BaseAddresses::default().set_eh_frame_hdr(index.address).set_eh_frame(frames.address);
-        Self { index: index.bytes, frames: frames.bytes, bases, framehop }
+        Self { index: index.bytes, frames: frames.bytes, bases }
     }
 
     /// Where `.eh_frame` begins. Reads only the first bytes of the index.

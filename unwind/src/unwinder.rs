@@ -61,8 +61,10 @@ impl Unwinder {
         start: &Start,
         bounds: StackBounds,
     ) -> Option<bool> {
-        // SAFETY: the same contract.
-        let mut memory = unsafe { memory_for(start, bounds, &mut self.block) };
+        // SAFETY: the same contract, and the range is empty unless the interpreter is never unloaded.
+        let mut memory = unsafe {
+            memory_for(start, bounds, &mut self.block).with_permanent(interpreter.permanent_data.clone())
+        };
         let native = (&mut self.scratch.frames, &self.scratch.pointers[..]);
         self.merger.merge(interpreter, subject, native, bounds, &mut memory)
     }
@@ -79,7 +81,7 @@ impl Unwinder {
         // SAFETY: the same contract.
         let memory = unsafe { memory_for(start, bounds, &mut self.block) };
         let snapshot = modules.snapshot();
-        Walk::new(&snapshot, modules.shapes(), &mut self.scratch, Cursor::new(start, memory, trail), bounds)
+        Walk::new(&snapshot, modules.rules(), &mut self.scratch, Cursor::new(start, memory, trail), bounds)
             .run()
     }
 

@@ -4,14 +4,15 @@
 //! a blocked thread's frame pointer from a prologue. Frames beyond a guess are kept only if they lead to the
 //! root (or fill the stack), so a partial stack is short and not wrong.
 
-use crate::arch::{self, FP, FramehopCache, PC, SP};
+use crate::arch::{self, FP, PC, SP};
 use crate::bounds::StackBounds;
 use crate::cursor::{Cursor, Slot, Stop};
 use crate::dwarf;
 use crate::frame::{Frame, MAX_FRAMES};
 use crate::modules::{Module, Role, Snapshot};
-use crate::shapes::{Shape, Shapes};
-use crate::tables::{Context, Tables};
+use crate::rules::{Rule, Rules};
+use crate::tables::Context;
+use std::ops::Range;
 
 /// Hidden frames take steps but no room.
 const MAX_STEPS: usize = 2 * MAX_FRAMES;
@@ -22,7 +23,6 @@ pub(crate) struct Scratch {
     pub frames: Vec<Frame>,
     /// The stack pointer in each frame.
     pub pointers: Vec<u64>,
-    framehop: FramehopCache,
     context: Box<Context>,
 }
 
@@ -31,7 +31,6 @@ impl Scratch {
         Self {
             frames: Vec::with_capacity(MAX_FRAMES),
             pointers: Vec::with_capacity(MAX_FRAMES),
-            framehop: FramehopCache::new_in(),
             context: Box::new(Context::new_in()),
         }
     }
@@ -56,37 +55,38 @@ struct Certain {
     trail_len: usize,
 }
 
-/// The modules that this walk has found to be still loaded. Asking costs a system call.
-#[derive(Default)]
-struct Present {
-    starts: [u64; 16],
-    next: usize,
+/// The modules that this walk has met, and found to be still loaded.
+struct Met<'a> {
+    snapshot: &'a Snapshot,
+    /// Otherwise each module costs a system call.
+    is_current: bool,
+    modules: [Option<&'a Module>; 16],
+    count: usize,
 }
 
-impl Present {
-    fn confirm(&mut self, module: &Module) -> bool {
-        if module.permanent || self.starts.contains(&module.code.start) {
-            return true;
-        }
-        let present = module.is_still_loaded();
-        if present {
-            self.starts[self.next % self.starts.len()] = module.code.start;
-            self.next += 1;
-        }
-        present
+impl<'a> Met<'a> {
+    fn module_at(&mut self, address: u64) -> Option<&'a Module> {
+        let met = self.modules.iter().map_while(|&module| module).find(|met| met.code.contains(&address));
+        met.or_else(|| {
+            let module = self.snapshot.module_at(address)?;
+            (self.is_current || module.permanent || module.is_still_loaded()).then_some(())?;
+            self.modules[self.count % self.modules.len()] = Some(module);
+            self.count += 1;
+            Some(module)
+        })
     }
 }
 
 pub(crate) struct Walk<'a> {
-    snapshot: &'a Snapshot,
-    shapes: &'a Shapes,
+    rules: &'a Rules,
     scratch: &'a mut Scratch,
     cursor: Cursor<'a>,
     bounds: StackBounds,
-    present: Present,
+    met: Met<'a>,
     certain: Option<Certain>,
-    /// Set for a second try, when a frame needed a register that framehop drops.
-    track_all_registers: bool,
+    /// How many steps keep every register. Raised for another try when a frame needs one that was dropped.
+    careful_steps: usize,
+    steps: usize,
     /// What stack arguments may have added to the frame that a prologue describes.
     slack: u64,
     used_prologue: bool,
@@ -95,20 +95,20 @@ pub(crate) struct Walk<'a> {
 impl<'a> Walk<'a> {
     pub fn new(
         snapshot: &'a Snapshot,
-        shapes: &'a Shapes,
+        rules: &'a Rules,
         scratch: &'a mut Scratch,
         cursor: Cursor<'a>,
         bounds: StackBounds,
     ) -> Self {
         Self {
-            snapshot,
-            shapes,
+            rules,
             scratch,
             cursor,
             bounds,
-            present: Present::default(),
+            met: Met { snapshot, is_current: snapshot.is_current(), modules: [None; 16], count: 0 },
             certain: None,
-            track_all_registers: false,
+            careful_steps: 0,
+            steps: 0,
             slack: 0,
             used_prologue: false,
         }
@@ -116,12 +116,16 @@ impl<'a> Walk<'a> {
 
     /// Leaves the frames in the scratch.
     pub fn run(&mut self) -> Outcome {
+        // The last stack is a fair guess at this one. Its rules are fetched together, and not one after another.
+        self.scratch.frames.iter().for_each(|&frame| self.rules.prefetch(frame));
         loop {
             let ending = self.attempt();
             let mut trail_len = self.cursor.trail_len();
             match ending {
                 Ok(ending) => return Outcome { whole: matches!(ending, Ending::Root), trail_len },
-                Err(Stop::LostRegister) if !self.track_all_registers => self.track_all_registers = true,
+                Err(Stop::LostRegister) if self.careful_steps < self.steps => {
+                    self.careful_steps = 2 * self.steps
+                }
                 Err(_) if self.used_prologue && self.slack < arch::MAX_SLACK => {
                     self.slack += arch::STACK_ALIGNMENT
                 }
@@ -144,10 +148,13 @@ impl<'a> Walk<'a> {
         (self.certain, self.used_prologue) = (None, false);
         // Only the leaf and a frame under a signal stand at an instruction. The others stand after a call.
         let mut interrupted = true;
-        for _ in 0..MAX_STEPS {
+        let mut module: Option<&Module> = None;
+        for step in 0..MAX_STEPS {
+            self.steps = step;
             let (pc, sp) = (self.cursor.value(PC)?, self.cursor.value(SP)?);
             let address = pc.checked_sub(u64::from(!interrupted)).ok_or(Stop::Stuck)?;
-            let module = self.snapshot.module_at(address).filter(|module| self.present.confirm(module));
+            module =
+                module.filter(|last| last.code.contains(&address)).or_else(|| self.met.module_at(address));
             let frame = module.map_or(Frame::unmapped(address), |module| module.frame(address));
             if self.scratch.frames.len() == MAX_FRAMES {
                 break;
@@ -161,31 +168,44 @@ impl<'a> Walk<'a> {
                 interrupted = false;
                 continue;
             };
-            let shape = self.shapes.get_or_insert_with(frame, || classify(module, address, self.scratch));
-            interrupted = match (shape, &module.tables) {
-                (Shape::Outermost, _) if module.role != Role::Library && self.bounds.may_hold_root(sp) => {
+            let rule = self.rules.get(frame, interrupted);
+            let rule = rule.unwrap_or_else(|| self.learn_rule(module, address, interrupted));
+            if rule == Rule::Framed && self.cursor.registers.get(FP) == Slot::Unknown {
+                self.recover_frame_pointer(module, address)?;
+            }
+            let simple = step >= self.careful_steps;
+            interrupted = match rule {
+                Rule::Fixed { words, saved_fp } if simple => {
+                    arch::step_fixed(words, saved_fp, &mut self.cursor).map(|()| false)?
+                }
+                Rule::Framed if simple => arch::step_framed(&mut self.cursor).map(|()| false)?,
+                Rule::Outermost if module.role != Role::Library && self.bounds.may_hold_root(sp) => {
                     return Ok(Ending::Root);
                 }
-                (Shape::Outermost, _) => return Err(Stop::Stuck),
-                (Shape::Undescribed, _) | (_, None) => {
-                    self.guess_caller(interrupted, true).map(|()| false)?
-                }
-                (_, Some(tables)) => self.step(module, tables, address, shape)?,
+                Rule::Outermost => return Err(Stop::Stuck),
+                Rule::Undescribed => self.guess_caller(interrupted, true).map(|()| false)?,
+                _ => self.step_by_tables(module, address)?,
             };
         }
         Ok(Ending::TooDeep)
     }
 
-    /// Moves to the caller by the tables, and says whether a signal interrupted that caller.
-    fn step(&mut self, module: &Module, tables: &Tables, address: u64, shape: Shape) -> Result<bool, Stop> {
-        if shape == Shape::Framed && self.cursor.registers.get(FP) == Slot::Unknown {
-            self.recover_frame_pointer(module, tables, address)?;
+    #[cold]
+    fn learn_rule(&mut self, module: &Module, address: u64, interrupted: bool) -> Rule {
+        let stretch = module.file_address(address) / Rules::STRETCH * Rules::STRETCH;
+        let (rule, extent) = classify(module, address, &mut self.scratch.context);
+        if interrupted && extent.contains(&stretch) && extent.contains(&(stretch + Rules::STRETCH - 1)) {
+            self.rules.insert_stretch(module.frame(address), rule);
+        } else {
+            self.rules.insert(module.frame(address), rule);
         }
-        if shape != Shape::Special && !self.track_all_registers {
-            let (frame, cache) = (module.frame(address), &mut self.scratch.framehop);
-            return arch::step_with_framehop(&tables.framehop, cache, frame, shape, &mut self.cursor)
-                .map(|()| false);
-        }
+        rule
+    }
+
+    /// Moves to the caller, and says whether a signal interrupted that caller.
+    #[cold]
+    fn step_by_tables(&mut self, module: &Module, address: u64) -> Result<bool, Stop> {
+        let tables = module.tables.as_ref().ok_or(Stop::Stuck)?;
         let address = module.file_address(address);
         let function = tables.function(address).ok_or(Stop::Stuck)?;
         let row = tables.row(&function, address, &mut self.scratch.context).ok_or(Stop::Stuck)?;
@@ -193,7 +213,9 @@ impl<'a> Walk<'a> {
         Ok(function.is_signal_trampoline())
     }
 
-    fn recover_frame_pointer(&mut self, module: &Module, tables: &Tables, address: u64) -> Result<(), Stop> {
+    #[cold]
+    fn recover_frame_pointer(&mut self, module: &Module, address: u64) -> Result<(), Stop> {
+        let tables = module.tables.as_ref().ok_or(Stop::Stuck)?;
         let (context, memory) = (&mut self.scratch.context, &mut self.cursor.memory);
         let size = arch::frame_size(module, tables, address, context, memory).ok_or(Stop::Stuck)?;
         self.begin_guessing();
@@ -203,6 +225,7 @@ impl<'a> Walk<'a> {
         Ok(())
     }
 
+    #[cold]
     fn guess_caller(&mut self, interrupted: bool, in_module: bool) -> Result<(), Stop> {
         // A coroutine's first return address is planted, and the frame pointer there is its creator's.
         if !interrupted && !arch::follows_call(self.cursor.value(PC)?, &mut self.cursor.memory) {
@@ -218,16 +241,20 @@ impl<'a> Walk<'a> {
     }
 }
 
-fn classify(module: &Module, address: u64, scratch: &mut Scratch) -> Shape {
+/// The rule at a live address, and the addresses in the file that are known to share it.
+fn classify(module: &Module, address: u64, context: &mut Context) -> (Rule, Range<u64>) {
     let described = module.tables.as_ref().and_then(|tables| {
         let address = module.file_address(address);
         let function = tables.function(address)?;
-        let row = tables.row(&function, address, &mut scratch.context)?;
-        Some(if function.is_signal_trampoline() { Shape::Special } else { arch::shape_of(row) })
+        let row = tables.row(&function, address, context)?;
+        let rule = if function.is_signal_trampoline() { Rule::Special } else { arch::rule_of(row) };
+        Some((rule, row.start_address()..row.end_address()))
     });
     described.unwrap_or(match module.role {
         // The loader calls constructors from its entry point, which older glibcs leave undescribed.
-        Role::Loader { entry } if address.wrapping_sub(entry) < arch::LOADER_ENTRY_SIZE => Shape::Outermost,
-        _ => Shape::Undescribed,
+        Role::Loader { entry } if address.wrapping_sub(entry) < arch::LOADER_ENTRY_SIZE => {
+            (Rule::Outermost, 0..0)
+        }
+        _ => (Rule::Undescribed, 0..0),
     })
 }

@@ -3,16 +3,14 @@
 use super::loader::Extent;
 use std::ops::Deref;
 use std::os::fd::AsRawFd;
-use std::sync::Arc;
 
 /// Only a library whose file is gone is copied. Functions described beyond this size end their stacks.
 const MAX_COPY: usize = 32 << 20;
 
-#[derive(Clone)]
 pub(crate) enum Bytes {
     Permanent(&'static [u8]),
-    Mapped(Arc<Mapping>),
-    Copied(Arc<[u8]>),
+    Mapped(Mapping),
+    Copied(Box<[u8]>),
 }
 
 impl Bytes {
@@ -39,18 +37,11 @@ impl Bytes {
                 offset,
             )
         };
-        (start != libc::MAP_FAILED)
-            .then(|| Self::Mapped(Arc::new(Mapping { start: start as usize, len, skip })))
+        (start != libc::MAP_FAILED).then(|| Self::Mapped(Mapping { start: start as usize, len, skip }))
     }
 
     pub(super) fn copied(extent: Extent) -> Self {
         Self::Copied(extent.at_most(MAX_COPY).bytes.into())
-    }
-}
-
-impl Default for Bytes {
-    fn default() -> Self {
-        Self::Permanent(&[])
     }
 }
 
@@ -61,7 +52,7 @@ impl Deref for Bytes {
         match self {
             Self::Permanent(bytes) => bytes,
             Self::Copied(bytes) => bytes,
-            // SAFETY: mapped until the last reference is dropped.
+            // SAFETY: mapped until it is dropped.
             Self::Mapped(map) => unsafe {
                 std::slice::from_raw_parts((map.start + map.skip) as *const u8, map.len - map.skip)
             },

@@ -36,6 +36,12 @@ fn for_each_object<F: FnMut(&dl_phdr_info) -> ControlFlow<()>>(mut visit: F) {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) struct Changes(u64, u64);
 
+impl Changes {
+    pub fn loads(self) -> u64 {
+        self.0
+    }
+}
+
 /// Proof that this thread holds the loader's list, so that nothing on it can be unmapped.
 pub(super) struct Loader(Changes);
 
@@ -50,6 +56,12 @@ impl Loader {
 
     pub fn changes(&self) -> Changes {
         self.0
+    }
+
+    /// The address of the list's first entry.
+    pub fn first_link(&self) -> u64 {
+        // SAFETY: the loader sets this field before any other code runs.
+        unsafe { _r_debug.objects as u64 }
     }
 
     pub fn objects(&self) -> Vec<Object<'_>> {

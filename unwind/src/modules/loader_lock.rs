@@ -85,14 +85,18 @@ pub(super) enum LoaderLock {
 }
 
 impl LoaderLock {
+    pub fn address(self) -> Option<u64> {
+        if let Self::Found(mutex) = self { Some(mutex.0) } else { None }
+    }
+
     /// Runs `work` with the list held, or not at all.
-    pub fn with(&mut self, mut work: impl FnMut(&Loader)) {
+    pub fn with(&mut self, mut work: impl FnMut(&Loader, Self)) {
         match *self {
-            Self::Found(mutex) => mutex.hold(work),
-            Self::Hidden => Loader::hold(work),
+            Self::Found(mutex) => mutex.hold(|loader| work(loader, *self)),
+            Self::Hidden => Loader::hold(|loader| work(loader, *self)),
             Self::Unsought => Loader::hold(|loader| {
                 *self = Mutex::find(loader).map_or(Self::Hidden, Self::Found);
-                work(loader);
+                work(loader, *self);
             }),
         }
     }

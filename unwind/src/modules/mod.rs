@@ -1,6 +1,7 @@
 //! The table of loaded code, readable from signal handlers while it changes.
 
 mod bytes;
+mod counters;
 mod exports;
 mod file;
 mod loader;
@@ -14,7 +15,8 @@ pub(crate) use module::{Module, Role};
 
 use crate::frame::{Frame, ModuleId, PythonFrame};
 use crate::python::{Interpreter, Layout, Names, PythonSource, UnsupportedPython};
-use crate::shapes::Shapes;
+use crate::rules::Rules;
+use counters::Counters;
 use file::Paths;
 use loader::{Changes, Loader, Object};
 use loader_lock::LoaderLock;
@@ -47,10 +49,18 @@ struct Python {
 pub(crate) struct Snapshot {
     /// In order of address.
     modules: Vec<Arc<Module>>,
+    /// Where the code of each ends, so that a search touches few cache lines.
+    ends: Vec<u64>,
     python: Option<Python>,
+    counters: Option<Counters>,
 }
 
 impl Snapshot {
+    /// Whether the loader is known to have changed nothing since. Async-signal-safe.
+    pub fn is_current(&self) -> bool {
+        self.counters.as_ref().is_some_and(Counters::unchanged)
+    }
+
     pub fn interpreter(&self) -> Option<&Interpreter> {
         self.python.as_ref()?.interpreter.as_deref().ok()
     }
@@ -60,7 +70,7 @@ impl Snapshot {
     }
 
     fn shared_module_at(&self, address: u64) -> Option<&Arc<Module>> {
-        let module = self.modules.get(self.modules.partition_point(|module| module.code.end <= address))?;
+        let module = self.modules.get(self.ends.partition_point(|&end| end <= address))?;
         module.code.contains(&address).then_some(module)
     }
 }
@@ -109,7 +119,7 @@ pub struct Modules {
     hide: u64,
     snapshots: Published<Snapshot>,
     version: AtomicU64,
-    shapes: Shapes,
+    rules: Rules,
     python_names: OnceLock<Arc<Names>>,
     writer: Mutex<Writer>,
 }
@@ -126,7 +136,7 @@ impl Modules {
             hide: hide as u64,
             snapshots: Published::new(),
             version: AtomicU64::new(0),
-            shapes: Shapes::new(),
+            rules: Rules::new(),
             python_names: OnceLock::new(),
             writer: Mutex::default(),
         }
@@ -137,14 +147,14 @@ impl Modules {
     /// Does nothing if another thread keeps the loader's list locked for long. The next call makes up for it.
     pub fn refresh(&self) {
         let Writer { files, loader_lock, seen } = &mut *self.writer();
-        loader_lock.with(|loader| {
-            if *seen != Some(loader.changes()) && self.publish(loader, files) {
+        loader_lock.with(|loader, lock| {
+            if *seen != Some(loader.changes()) && self.publish(loader, lock, files) {
                 *seen = Some(loader.changes());
             }
         });
     }
 
-    fn publish(&self, loader: &Loader, files: &mut Files) -> bool {
+    fn publish(&self, loader: &Loader, lock: LoaderLock, files: &mut Files) -> bool {
         let old = self.snapshot();
         let mut paths = Paths::default();
         let (mut modules, mut kept) = (Vec::with_capacity(old.modules.len() + 1), 0);
@@ -165,8 +175,10 @@ impl Modules {
         let outdated = kept < old.modules.len() || python.is_some() != old.python.is_some();
         let step = if outdated { Version::UNLOAD + 1 } else { 1 };
         drop(old);
+        let ends = modules.iter().map(|module| module.code.end).collect();
+        let snapshot = Snapshot { modules, ends, python, counters: Counters::find(loader, lock, &objects) };
         // SAFETY: `files` is borrowed from the writer's lock, so no other thread is publishing.
-        let published = unsafe { self.snapshots.publish(Snapshot { modules, python }) };
+        let published = unsafe { self.snapshots.publish(snapshot) };
         if published {
             self.version.fetch_add(step, Ordering::Release);
         }
@@ -175,8 +187,10 @@ impl Modules {
 
     fn python_in(&self, module: &Arc<Module>, object: &Object, program: &Object) -> Option<Python> {
         let exports = Exports::of(object).filter(Interpreter::is_in)?;
+        let data = object.live_ranges(libc::PF_W).last().filter(|_| object.permanent).unwrap_or_default();
         let names = || self.python_names.get_or_init(|| Arc::new(Names::new())).clone();
-        let interpreter = Interpreter::new(module.clone(), &exports, Exports::of(program).as_ref(), names);
+        let interpreter =
+            Interpreter::new(module.clone(), data, &exports, Exports::of(program).as_ref(), names);
         Some(Python { module: module.clone(), interpreter: interpreter.map(Arc::new) })
     }
 
@@ -223,7 +237,7 @@ impl Modules {
         Version(self.version.load(Ordering::Acquire))
     }
 
-    pub(crate) fn shapes(&self) -> &Shapes {
-        &self.shapes
+    pub(crate) fn rules(&self) -> &Rules {
+        &self.rules
     }
 }

@@ -23,14 +23,16 @@ pub(crate) enum Role {
     Library,
 }
 
+/// What every step of a walk reads comes first, in one cache line.
+#[repr(C, align(64))]
 pub(crate) struct Module {
     pub id: ModuleId,
+    pub permanent: bool,
+    pub hidden: bool,
     bias: u64,
     /// Live addresses.
     pub code: Range<u64>,
     pub role: Role,
-    pub permanent: bool,
-    pub hidden: bool,
     pub tables: Option<Tables>,
     loader_name: Vec<u8>,
     mark_address: u64,
@@ -68,7 +70,7 @@ impl Module {
             code,
             role: object.role,
             permanent: object.permanent,
-            tables: sections.map(|(index, frames)| Tables::new(id, index, frames)),
+            tables: sections.map(|(index, frames)| Tables::new(index, frames)),
             loader_name: object.name.to_vec(),
             mark_address,
             mark: mark.bytes.to_vec(),

@@ -11,6 +11,17 @@ use crate::memory::Memory;
 /// Frames that are not shown take steps but no room.
 pub(super) const MAX_STEPS: usize = 3 * MAX_FRAMES;
 
+/// Lines are looked up this many at a time, so that their cache misses overlap.
+pub(super) const BATCH: usize = 64;
+
+/// A frame whose line has yet to be looked up.
+#[derive(Clone, Copy)]
+pub(super) struct Position {
+    code: u64,
+    instruction: u64,
+    anchor: u64,
+}
+
 #[derive(Clone, Copy)]
 pub(super) struct Link {
     pub frame: Frame,
@@ -36,6 +47,8 @@ struct Evaluation {
 pub(super) struct Chain<'a, 'm> {
     pub interpreter: &'a Interpreter,
     pub memory: &'a mut Memory<'m>,
+    /// Never grows beyond [`BATCH`].
+    pub positions: &'a mut Vec<Position>,
     /// Innermost first. Never grows beyond [`MAX_FRAMES`].
     pub links: &'a mut Vec<Link>,
 }
@@ -76,15 +89,20 @@ impl Chain<'_, '_> {
 
     fn follow(&mut self, mut frame: u64, mut evaluation: Evaluation) -> Option<Ending> {
         let layout = &self.interpreter.layout;
+        self.positions.clear();
         self.links.clear();
         let mut outer = self.evaluation(evaluation.previous)?;
-        // From 3.13 the anchor comes after the frames that it runs.
-        let (mut anchored, mut milestone) = (0, 0);
+        let (mut milestone, mut innermost) = (0, true);
         for step in 0..MAX_STEPS {
-            if frame == 0 {
-                let consistent =
-                    outer.frame == 0 && (layout.has_evaluations() || anchored == self.links.len());
-                return consistent.then_some(Ending::Root);
+            if frame == 0 || self.positions.len() == BATCH {
+                if !self.look_up_lines(std::mem::take(&mut innermost))? {
+                    return Some(Ending::TooDeep);
+                }
+                if frame == 0 {
+                    let anchored =
+                        layout.has_evaluations() || self.links.last().is_none_or(|link| link.anchor != 0);
+                    return (outer.frame == 0 && anchored).then_some(Ending::Root);
+                }
             }
             if frame == milestone {
                 return None;
@@ -99,21 +117,36 @@ impl Chain<'_, '_> {
             }
             let previous = self.memory.field(frame, layout.frame_previous)?;
             if !self.is_anchor(frame)? {
-                match self.line(frame)? {
-                    Reading::Line(_) if self.links.len() == MAX_FRAMES => break,
-                    Reading::Line(line) => self.links.push(Link { frame: line, anchor: evaluation.address }),
-                    Reading::Preamble => {}
-                    // A frame that is returning can outlive its code.
-                    Reading::Invalid if step == 0 => {}
-                    Reading::Invalid => return None,
-                }
+                let code = self.memory.field(frame, layout.frame_code)? & !layout.frame_code_tag;
+                let instruction =
+                    self.memory.field(frame, layout.frame_instruction)? & layout.instruction_mask();
+                self.positions.push(Position { code, instruction, anchor: evaluation.address });
             } else if !layout.has_evaluations() {
-                self.links[anchored..].iter_mut().for_each(|link| link.anchor = frame);
-                anchored = self.links.len();
+                // From 3.13 the anchor comes after the frames that it runs.
+                let linked = self.links.iter_mut().map(|link| &mut link.anchor);
+                let anchors = linked.chain(self.positions.iter_mut().map(|position| &mut position.anchor));
+                anchors.rev().take_while(|anchor| **anchor == 0).for_each(|anchor| *anchor = frame);
             }
             frame = previous;
         }
-        Some(Ending::TooDeep)
+        self.look_up_lines(innermost).map(|_| Ending::TooDeep)
+    }
+
+    /// Turns the positions into links, and says whether there was room. `None` if one is garbage.
+    fn look_up_lines(&mut self, innermost: bool) -> Option<bool> {
+        let code = &self.interpreter.code;
+        self.positions.iter().for_each(|position| code.prefetch(position.code, position.instruction));
+        for (index, position) in self.positions.drain(..).enumerate() {
+            match code.read(position.code, position.instruction, self.memory) {
+                Reading::Line(_) if self.links.len() == MAX_FRAMES => return Some(false),
+                Reading::Line(frame) => self.links.push(Link { frame, anchor: position.anchor }),
+                Reading::Preamble => {}
+                // A frame that is returning can outlive its code.
+                Reading::Invalid if innermost && index == 0 => {}
+                Reading::Invalid => return None,
+            }
+        }
+        Some(true)
     }
 
     fn is_anchor(&mut self, frame: u64) -> Option<bool> {
@@ -124,12 +157,5 @@ impl Chain<'_, '_> {
         let owner = self.memory.field(frame, layout.frame_owner / 8 * 8)?.to_ne_bytes()
             [layout.frame_owner as usize % 8];
         Some(u64::from(owner) >= layout.owner_evaluation)
-    }
-
-    fn line(&mut self, frame: u64) -> Option<Reading> {
-        let layout = &self.interpreter.layout;
-        let code = self.memory.field(frame, layout.frame_code)? & !layout.frame_code_tag;
-        let instruction = self.memory.field(frame, layout.frame_instruction)? & layout.instruction_mask();
-        Some(self.interpreter.code.read(code, instruction, self.memory))
     }
 }

@@ -2,10 +2,12 @@
 
 use super::layout::Layout;
 use super::lifetimes::{self, Wrapper};
+use super::lines;
 use super::names::{MAX_BYTES, Names, Table};
-use super::{lines, mix, zeroed_words};
+use crate::arch::prefetch;
 use crate::frame::{Frame, PythonFrame};
-use crate::memory::Memory;
+use crate::hash::mix;
+use crate::memory::{Memory, zeroed_words};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
@@ -37,20 +39,16 @@ impl CodeReader {
         Self { layout, code_type, wrapper: Wrapper::default(), names, cache: zeroed_words(2 * CACHED_LINES) }
     }
 
+    /// Begins to fetch what [`Self::read`] will look at.
+    #[inline]
+    pub fn prefetch(&self, code: u64, instruction: u64) {
+        prefetch(self.entry(mix(lifetimes::identity(code), instruction)).0);
+    }
+
+    #[inline]
     pub fn read(&self, code: u64, instruction: u64, memory: &mut Memory) -> Reading {
-        let frame = self.cached(mix(lifetimes::identity(code), instruction)).or_else(|| {
-            self.is_live(code, memory).then_some(())?;
-            // SAFETY: an interpreter that has a code object on a thread's stack is running.
-            unsafe { self.wrapper.install(self.code_type + self.layout.type_dealloc) };
-            let key = mix(lifetimes::watch(code), instruction);
-            // What was read before the watch began may have been of an object that is gone.
-            memory.forget();
-            let frame = self.describe(code, instruction, memory)?;
-            let (value, check) = self.entry(key);
-            value.store(frame.to_bits(), Relaxed);
-            check.store(frame.to_bits() ^ key, Relaxed);
-            Some(frame)
-        });
+        let cached = self.cached(mix(lifetimes::identity(code), instruction));
+        let frame = cached.or_else(|| self.learn(code, instruction, memory));
         match frame {
             Some(PREAMBLE) => Reading::Preamble,
             Some(frame) => Reading::Line(frame),
@@ -58,11 +56,28 @@ impl CodeReader {
         }
     }
 
+    #[cold]
+    fn learn(&self, code: u64, instruction: u64, memory: &mut Memory) -> Option<Frame> {
+        self.is_live(code, memory).then_some(())?;
+        // SAFETY: an interpreter that has a code object on a thread's stack is running.
+        unsafe { self.wrapper.install(self.code_type + self.layout.type_dealloc) };
+        let key = mix(lifetimes::watch(code), instruction);
+        // What was read before the watch began may have been of an object that is gone.
+        memory.forget();
+        let frame = self.describe(code, instruction, memory)?;
+        let (value, check) = self.entry(key);
+        value.store(frame.to_bits(), Relaxed);
+        check.store(frame.to_bits() ^ key, Relaxed);
+        Some(frame)
+    }
+
+    #[inline]
     fn entry(&self, key: u64) -> (&AtomicU64, &AtomicU64) {
         let index = 2 * (key as usize % CACHED_LINES);
         (&self.cache[index], &self.cache[index + 1])
     }
 
+    #[inline]
     fn cached(&self, key: u64) -> Option<Frame> {
         let (value, check) = self.entry(key);
         let bits = value.load(Relaxed);

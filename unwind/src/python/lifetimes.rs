@@ -13,6 +13,7 @@ const MARKS: u32 = 8;
 /// A generation, above a mark for each of the slot's addresses that is watched. Addresses that share a mark
 /// make each other look new, which costs only time.
 static GENERATIONS: [AtomicU32; SLOTS] = [const { AtomicU32::new(0) }; SLOTS];
+static RETIREMENTS: AtomicU64 = AtomicU64::new(0);
 static DESTRUCTOR: AtomicU64 = AtomicU64::new(0);
 
 #[inline]
@@ -35,6 +36,12 @@ pub(super) fn identity(code: u64) -> u64 {
     combine(code, slot(code).load(SeqCst))
 }
 
+/// A number that changes whenever any identity does.
+#[inline]
+pub(super) fn retirements() -> u64 {
+    RETIREMENTS.load(SeqCst)
+}
+
 /// Returns the identity. What is read from the object after this may be remembered under it.
 pub(super) fn watch(code: u64) -> u64 {
     combine(code, slot(code).fetch_or(mark(code), SeqCst))
@@ -42,7 +49,9 @@ pub(super) fn watch(code: u64) -> u64 {
 
 unsafe extern "C-unwind" fn destroy(code: u64) {
     let next = |slot: u32| (slot & mark(code) != 0).then(|| (slot >> MARKS).wrapping_add(1) << MARKS);
-    let _ = slot(code).fetch_update(SeqCst, SeqCst, next);
+    if slot(code).fetch_update(SeqCst, SeqCst, next).is_ok() {
+        RETIREMENTS.fetch_add(1, SeqCst);
+    }
     // SAFETY: the type's own destructor, stored before ours was installed, with the argument meant for it.
     unsafe { std::mem::transmute::<u64, unsafe extern "C-unwind" fn(u64)>(DESTRUCTOR.load(SeqCst))(code) }
 }

@@ -4,7 +4,7 @@
 //! frame's place, and the interpreter's other frames between them are dropped.
 
 use super::Interpreter;
-use super::chain::{Chain, Ending, Link};
+use super::chain::{BATCH, Chain, Ending, Link, Position};
 use super::threads::KnownStates;
 use crate::bounds::StackBounds;
 use crate::frame::{Frame, MAX_FRAMES, Place};
@@ -22,6 +22,7 @@ pub(crate) enum Subject {
 /// The working memory of one merge at a time. Nothing in it grows beyond the capacity that it is made with.
 pub(crate) struct Merger {
     known_states: KnownStates,
+    positions: Vec<Position>,
     links: Vec<Link>,
     merged: Vec<Frame>,
 }
@@ -53,6 +54,7 @@ impl Merger {
     pub fn new() -> Self {
         Self {
             known_states: KnownStates::new(),
+            positions: Vec::with_capacity(BATCH),
             links: Vec::with_capacity(MAX_FRAMES),
             merged: Vec::with_capacity(MAX_FRAMES),
         }
@@ -131,7 +133,8 @@ impl Merger {
         if state == 0 {
             return Some(Ending::Root);
         }
-        let ending = Chain { interpreter, memory, links: &mut self.links }.read(state);
+        let ending =
+            Chain { interpreter, memory, positions: &mut self.positions, links: &mut self.links }.read(state);
         if ending.is_none() {
             self.links.clear();
             if let Subject::Thread { pthread, .. } = subject {

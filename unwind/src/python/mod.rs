@@ -72,6 +72,8 @@ pub(crate) struct Interpreter {
     pub module: Arc<Module>,
     pub layout: Layout,
     pub fingerprinter: Fingerprinter,
+    /// Empty if the interpreter can be unloaded. From 3.11 the main thread's state lies here.
+    pub permanent_data: Range<u64>,
     runtime: u64,
     code: CodeReader,
     /// Live addresses of functions, one of which is on the stack of a thread that collects garbage.
@@ -86,6 +88,7 @@ impl Interpreter {
     /// The object may not be relocated yet, so only its constants are read.
     pub fn new(
         module: Arc<Module>,
+        permanent_data: Range<u64>,
         exports: &Exports,
         program: Option<&Exports>,
         names: impl FnOnce() -> Arc<Names>,
@@ -104,10 +107,11 @@ impl Interpreter {
         Ok(Self {
             layout,
             fingerprinter: Fingerprinter::new(
-                layout,
+                &layout,
                 own("Py_IsInitialized")?,
                 own("PyGILState_GetThisThreadState")?,
             ),
+            permanent_data,
             runtime: variable("_PyRuntime")?,
             code: CodeReader::new(layout, variable("PyCode_Type")?, names()),
             collector: garbage::collector_functions(&module, exports, minor, &mut memory),
@@ -132,18 +136,4 @@ fn minor_version(exports: &Exports, memory: &mut Memory) -> Result<u8, Unsupport
     };
     // `--with-trace-refs` lengthens every object.
     if has("PyModule_Create2TraceRefs") { Err(UnsupportedPython::Modified) } else { Ok(minor) }
-}
-
-/// Every bit of the result depends on every bit of both words.
-#[inline]
-fn mix(a: u64, b: u64) -> u64 {
-    let product = u128::from(a ^ 0x243f_6a88_85a3_08d3) * u128::from(b ^ 0x9e37_79b9_7f4a_7c15);
-    product as u64 ^ (product >> 64) as u64
-}
-
-/// Zeroed memory, which costs nothing until it is written.
-fn zeroed_words(count: usize) -> Box<[std::sync::atomic::AtomicU64]> {
-    let words = Box::into_raw(vec![0_u64; count].into_boxed_slice());
-    // SAFETY: on a 64-bit target both types have the same size and alignment, and any bits are valid.
-    unsafe { Box::from_raw(words as *mut [_]) }
 }

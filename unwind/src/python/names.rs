@@ -1,7 +1,9 @@
 //! Names of functions and files, copied on first sight because their code may soon be freed.
 
-use super::{PythonSource, mix, zeroed_words};
+use super::PythonSource;
 use crate::frame::PythonFrame;
+use crate::hash::mix;
+use crate::memory::zeroed_words;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering::*};
 

@@ -1,6 +1,7 @@
 //! What the runtime says about its threads. Its lists change as they are read, so every read is guarded.
 
-use super::{Interpreter, mix};
+use super::Interpreter;
+use crate::hash::mix;
 use crate::memory::Memory;
 
 const MAX_INTERPRETERS: usize = 64;

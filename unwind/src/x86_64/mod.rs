@@ -9,9 +9,7 @@ mod switch;
 pub(crate) use calls::exits;
 pub(crate) use prologue::{MAX_SLACK, frame_size};
 pub use start::Start;
-pub(crate) use step::{
-    Framehop, FramehopCache, follows_call, shape_of, step_with_framehop, step_without_tables,
-};
+pub(crate) use step::{follows_call, rule_of, step_fixed, step_framed, step_without_tables};
 pub use switch::on_stack;
 
 use gimli::{Register, X86_64};
@@ -29,3 +27,12 @@ pub(crate) const MAX_RULES: usize = 24;
 pub(crate) const STACK_ALIGNMENT: u64 = 16;
 /// Covers the loader's `_start` and `_dl_start_user`: 71 bytes in glibc 2.17, and 109 in 2.39.
 pub(crate) const LOADER_ENTRY_SIZE: u64 = 160;
+pub(crate) const CACHE_LINE: usize = 64;
+
+/// Begins to fetch a cache line. Any address is harmless.
+#[inline(always)]
+pub(crate) fn prefetch<T>(address: *const T) {
+    use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
+    // SAFETY: a hint, which cannot fault.
+    unsafe { _mm_prefetch::<_MM_HINT_T0>(address.cast()) }
+}

@@ -1,73 +1,70 @@
-//! Steps from a frame to its caller: with framehop, and with no tables at all.
+//! Steps from a frame to its caller: by a simple rule, and with no tables at all.
 
-use super::{CALLEE_SAVED, FP, PC, SP};
+use super::{FP, PC, SP};
 use crate::cursor::{Cursor, Registers, Slot, Source, Stop};
-use crate::frame::Frame;
 use crate::memory::Memory;
-use crate::modules::Bytes;
-use crate::shapes::Shape;
-use crate::tables::{Row, Storage};
-use framehop::x86_64::{CacheX86_64, UnwindRegsX86_64, UnwinderX86_64};
-use framehop::{FrameAddress, Unwinder as _};
+use crate::rules::Rule;
+use crate::tables::Row;
 use gimli::{CfaRule, RegisterRule};
 
-pub(crate) type Framehop = UnwinderX86_64<Bytes, Storage>;
-pub(crate) type FramehopCache = CacheX86_64<Storage>;
+fn in_words<T: TryFrom<i64>>(bytes: i64) -> Option<T> {
+    T::try_from(bytes / 8).ok().filter(|_| bytes > 0 && bytes % 8 == 0)
+}
 
-/// framehop's rules hold offsets as 16-bit counts of words. It also takes only 32-bit addresses.
-const MAX_FIXED_FRAME: i64 = 8 * i16::MAX as i64;
-
-pub(crate) fn shape_of(row: &Row) -> Shape {
-    let in_words = |offset: i64| offset % 8 == 0 && offset.unsigned_abs() <= MAX_FIXED_FRAME as u64;
-    let only_saves = row.registers().all(|(register, rule)| {
-        *register != SP && matches!(rule, RegisterRule::Offset(offset) if *offset < 0 && in_words(*offset))
-    });
-    match (row.register(PC), row.cfa()) {
-        (Some(RegisterRule::Undefined), _) => Shape::Outermost,
-        _ if !only_saves || row.end_address() > u32::MAX.into() => Shape::Special,
-        (Some(RegisterRule::Offset(-8)), &CfaRule::RegisterAndOffset { register, offset }) => {
-            match register {
-                SP if offset > 0 && in_words(offset) => Shape::Fixed,
-                FP if offset == 16 && row.register(FP) == Some(RegisterRule::Offset(-16)) => Shape::Framed,
-                _ => Shape::Special,
-            }
-        }
-        _ => Shape::Special,
+pub(crate) fn rule_of(row: &Row) -> Rule {
+    match row.register(PC) {
+        Some(RegisterRule::Undefined) => Rule::Outermost,
+        Some(RegisterRule::Offset(-8)) => simple_rule_of(row).unwrap_or(Rule::Special),
+        _ => Rule::Special,
     }
 }
 
+fn simple_rule_of(row: &Row) -> Option<Rule> {
+    let only_saves = row.registers().all(|(register, rule)| {
+        *register != SP && matches!(rule, RegisterRule::Offset(offset) if *offset < 0)
+    });
+    let saved_fp = match row.register(FP) {
+        Some(RegisterRule::Offset(offset)) => in_words(offset.wrapping_neg())?,
+        _ => 0,
+    };
+    match *row.cfa() {
+        _ if !only_saves => None,
+        CfaRule::RegisterAndOffset { register: SP, offset } => {
+            Some(Rule::Fixed { words: in_words(offset)?, saved_fp })
+        }
+        CfaRule::RegisterAndOffset { register: FP, offset: 16 } if saved_fp == 2 => Some(Rule::Framed),
+        _ => None,
+    }
+}
+
+#[inline]
 fn saved_at(address: u64) -> Slot {
     Slot::Unread(Source::Memory(address))
 }
 
-/// For a `Fixed` or `Framed` frame.
-pub(crate) fn step_with_framehop(
-    framehop: &Framehop,
-    cache: &mut FramehopCache,
-    frame: Frame,
-    shape: Shape,
-    cursor: &mut Cursor,
-) -> Result<(), Stop> {
-    const UNTOUCHED: u64 = 0;
-    let fp = if shape == Shape::Framed { cursor.value(FP)? } else { UNTOUCHED };
-    let mut registers = UnwindRegsX86_64::new(0, cursor.value(SP)?, fp);
-    // Each word "holds" its own address, so framehop says where registers are saved and the cursor reads them.
-    let address = FrameAddress::InstructionPointer(frame.to_bits());
-    let Ok(Some(return_slot)) = framehop.unwind_frame(address, &mut registers, cache, &mut Ok) else {
-        return Err(Stop::Stuck);
-    };
-    let caller_fp = match registers.bp() {
-        UNTOUCHED => cursor.registers.get(FP),
-        slot => saved_at(slot),
-    };
-    cursor.registers = Registers::UNKNOWN;
-    for register in CALLEE_SAVED {
-        cursor.registers.set(register, Slot::Lost);
-    }
-    cursor.registers.set(FP, caller_fp);
-    cursor.registers.set(SP, Slot::Known(registers.sp()));
-    cursor.registers.set(PC, saved_at(return_slot));
+#[inline(always)]
+pub(crate) fn step_fixed(words: u16, saved_fp: u8, cursor: &mut Cursor) -> Result<(), Stop> {
+    let top = cursor.value(SP)?.checked_add(8 * u64::from(words)).ok_or(Stop::Stuck)?;
+    leave_frame(top, saved_fp, &mut cursor.registers);
     Ok(())
+}
+
+#[inline(always)]
+pub(crate) fn step_framed(cursor: &mut Cursor) -> Result<(), Stop> {
+    let (fp, sp) = (cursor.value(FP)?, cursor.value(SP)?);
+    let top = fp.checked_add(16).filter(|&top| fp != 0 && top > sp).ok_or(Stop::Stuck)?;
+    leave_frame(top, 2, &mut cursor.registers);
+    Ok(())
+}
+
+#[inline(always)]
+fn leave_frame(top: u64, saved_fp: u8, registers: &mut Registers) {
+    registers.simplify();
+    if saved_fp != 0 {
+        registers.set(FP, saved_at(top.wrapping_sub(8 * u64::from(saved_fp))));
+    }
+    registers.set(SP, Slot::Known(top));
+    registers.set(PC, saved_at(top.wrapping_sub(8)));
 }
 
 /// Assumes a frame pointer, unless the instruction shows that the function has no frame at this moment.
