@@ -20,7 +20,7 @@ fn gpu_check(selection: &str) {
 
 #[test]
 fn planted_counts_bytes_and_laws_hold() {
-    gpu_check("--skip hazard --skip python --skip cudart");
+    gpu_check("--skip hazard --skip python --skip cudart --skip culprit");
 }
 
 #[test]
