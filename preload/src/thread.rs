@@ -18,7 +18,7 @@ use crate::process::Process;
 use crate::ranges::{self, ThreadRanges};
 use crate::record::{CallSite, Record, StackId};
 use crate::sampler::Sampler;
-use crate::sampler::dither::DitherPeriod;
+use crate::sampler::dither::Dithering;
 
 /// Values of the thread-local word, other than the address of a [`Thread`].
 const UNKNOWN: usize = 0;
@@ -80,7 +80,7 @@ pub struct Shared {
     pub lost_calls: AtomicBool,
     /// One of the threads on which PyTorch runs backward passes.
     pub runs_backward: AtomicBool,
-    pub dither: DitherPeriod,
+    pub dither: Dithering,
     pub ending: OnceLock<Ending>,
     pub ranges: ThreadRanges,
     /// CPU time that passed while capture was paused, in nanoseconds.
@@ -182,7 +182,7 @@ impl Thread {
             calls: OnceLock::new(),
             lost_calls: AtomicBool::new(false),
             runs_backward: AtomicBool::new(false),
-            dither: DitherPeriod::default(),
+            dither: Dithering::default(),
             ending: OnceLock::new(),
             ranges: ThreadRanges::default(),
             paused_cpu: AtomicU64::new(0),

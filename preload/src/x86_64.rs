@@ -154,3 +154,7 @@ pub fn prefetch_for_writing(address: usize) {
     // SAFETY: a prefetch never faults.
     unsafe { asm!("prefetchw [{0}]", in(reg) address, options(nostack, readonly, preserves_flags)) };
 }
+
+pub fn stack_pointer(context: &libc::ucontext_t) -> u64 {
+    context.uc_mcontext.gregs[libc::REG_RSP as usize] as u64
+}

@@ -76,7 +76,7 @@ impl Durations {
     fn pace(&mut self, id: KindId) {
         let kind = self.kind(id);
         let by_cost = NANOS_PER_TIMING / (kind.mean + 2.0 * kind.variance.sqrt()).max(1.0);
-        let by_evidence = f64::from(kind.trusted).powi(2) / 4.0;
+        let by_evidence = f64::from(kind.trusted).powi(2);
         let period = by_cost.min(by_evidence).clamp(1.0, LONGEST_PERIOD) as u8;
         if std::mem::replace(&mut kind.period, period) != period {
             self.changed.push(id);

@@ -1,54 +1,48 @@
 //! Decides when a thread's samples need dithering.
 
-use std::hash::BuildHasher;
-
-use rustc_hash::FxBuildHasher;
 use whyidle_blame::Nanos;
 
-use crate::sampler::Sample;
 use crate::sampler::dither::Dither;
 use crate::thread::Shared;
 
-/// A window of this many periods with samples from only a few places, or too few samples, is suspect.
+/// A thread is judged after each so many periods of CPU time.
 const WINDOW: u64 = 16;
-const FEW_PLACES: usize = 6;
+/// The timer may be in step with a thread that it finds in this few places, and is not if it finds this many.
+/// A rate far above the tick's leaves few signals in a window, and so few places too.
+const FEW_PLACES: u32 = 5;
+const MANY_PLACES: u32 = 9;
+/// Windows in a row that must call for a change.
+const STEADY: u8 = 2;
 
 #[derive(Default)]
 pub struct Rhythm {
     window_began: Option<Nanos>,
-    samples: u64,
-    /// Distinct, and at most one more than a few.
-    places: Vec<u64>,
+    dissent: u8,
     dither: Option<Dither>,
-    tried: bool,
+    refused: bool,
 }
 
 impl Rhythm {
-    pub fn note(&mut self, sample: &Sample<'_>) {
-        if !self.tried {
-            self.samples += 1;
-            // The leaf is left out, as its address wanders through a loop's body.
-            let place = FxBuildHasher.hash_one((sample.stack.frames.get(1..), sample.phase.to_bits()));
-            if self.places.len() <= FEW_PLACES && !self.places.contains(&place) {
-                self.places.push(place);
-            }
-        }
-    }
-
     pub fn judge(&mut self, thread: &Shared, cpu_time: Nanos, period: u64) {
-        if (cpu_time - *self.window_began.get_or_insert(cpu_time)).0 < WINDOW * period {
+        if self.refused || (cpu_time - *self.window_began.get_or_insert(cpu_time)).0 < WINDOW * period {
             return;
         }
-        if let Some(dither) = &self.dither {
-            dither.vary(period, WINDOW, &thread.dither);
-        } else if !self.tried && (self.places.len() <= FEW_PLACES || self.samples < WINDOW / 2) {
-            (self.dither, self.tried) = (Dither::start(thread.tid, period, &thread.dither), true);
+        self.window_began = Some(cpu_time);
+        let places = thread.dither.take_places();
+        let dissents = if self.dither.is_some() { places >= MANY_PLACES } else { places <= FEW_PLACES };
+        self.dissent = if dissents { self.dissent + 1 } else { 0 };
+        match &self.dither {
+            Some(_) if self.dissent == STEADY => self.reset(thread),
+            Some(dither) => dither.vary(period, WINDOW, &thread.dither),
+            None if self.dissent == STEADY => {
+                self.dither = Dither::start(thread.tid, period, &thread.dither);
+                (self.refused, self.dissent) = (self.dither.is_none(), 0);
+            }
+            None => {}
         }
-        (self.window_began, self.samples) = (None, 0);
-        self.places.clear();
     }
 
-    /// The collector's thread is ending, and its descriptors with it.
+    /// Also for when the collector's thread is ending, and its descriptors with it.
     pub fn reset(&mut self, thread: &Shared) {
         std::mem::take(self).dither.into_iter().for_each(|dither| dither.stop(&thread.dither));
     }

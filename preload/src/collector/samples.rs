@@ -68,7 +68,6 @@ impl Samples {
         }
         let mut starved = self.newly_starved(shared);
         self.ring.drain(backlog, |sample| {
-            self.rhythm.note(&sample);
             let context = known_context(books, calls, sample.phase)
                 .unwrap_or_else(|| books.contexts.stack(sample.stack));
             let context = books.place(shared, sample.at, context, sample.ranges);

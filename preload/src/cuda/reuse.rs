@@ -9,9 +9,9 @@ use crate::os::{self, MICROSECOND};
 use crate::record::StackId;
 
 /// One launch in this many is captured.
-const DRAW: u8 = 8;
+const DRAW: u8 = 16;
 /// A kind's first launches are all captured, so that rare ones are exact.
-const ALWAYS_FIRST: u16 = 256;
+const ALWAYS_FIRST: u16 = 64;
 /// Shallower stacks cost too little to bother.
 const DEEP_FRAMES: usize = 24;
 /// A launch after a lull may end a long gap, and has time to spare.

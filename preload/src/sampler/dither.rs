@@ -6,9 +6,11 @@
 //! slowly.
 
 use std::fs::File;
+use std::hash::BuildHasher;
 use std::os::fd::{AsRawFd, FromRawFd};
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
+use rustc_hash::FxBuildHasher;
 use whyidle_blame::Nanos;
 
 use crate::interpose::signals::SIGNAL;
@@ -37,9 +39,25 @@ struct Attributes {
     _rest: [u64; 2],
 }
 
-/// What each of the task clock's samples stands for while it runs, and zero otherwise.
+/// What a thread's signal handler and the collector tell each other.
 #[derive(Default)]
-pub struct DitherPeriod(AtomicU64);
+pub struct Dithering {
+    /// What each of the task clock's samples stands for while it runs, and zero otherwise.
+    period: AtomicU64,
+    /// A bit for each stack pointer at which the timer has found the thread.
+    places: AtomicU64,
+}
+
+impl Dithering {
+    pub fn note_tick(&self, stack_pointer: u64) {
+        self.places.fetch_or(1 << (FxBuildHasher.hash_one(stack_pointer) % 64), Relaxed);
+    }
+
+    /// About how many there have been since the last call.
+    pub fn take_places(&self) -> u32 {
+        self.places.swap(0, Relaxed).count_ones()
+    }
+}
 
 /// Belongs to the collector's descriptor table.
 pub struct Dither(File);
@@ -50,7 +68,7 @@ fn period_near(sample_period: u64) -> u64 {
 }
 
 impl Dither {
-    pub fn start(tid: Tid, sample_period: u64, published: &DitherPeriod) -> Option<Self> {
+    pub fn start(tid: Tid, sample_period: u64, published: &Dithering) -> Option<Self> {
         const SOFTWARE: u32 = 1;
         const TASK_CLOCK: u64 = 1;
         const USER_ONLY: u64 = 1 << 5 | 1 << 6;
@@ -84,21 +102,21 @@ impl Dither {
             let signals = libc::fcntl(descriptor, F_SETOWN_EX, &raw const owner) == 0
                 && libc::fcntl(descriptor, F_SETSIG, SIGNAL) == 0
                 && libc::fcntl(descriptor, libc::F_SETFL, libc::O_ASYNC) == 0;
-            signals.then(|| published.0.store(period, Relaxed)).map(|()| Self(clock))
+            signals.then(|| published.period.store(period, Relaxed)).map(|()| Self(clock))
         }
     }
 
     /// Call once in `periods`. It starts a period afresh, which loses half of one on average.
-    pub fn vary(&self, sample_period: u64, periods: u64, published: &DitherPeriod) {
+    pub fn vary(&self, sample_period: u64, periods: u64, published: &Dithering) {
         let period = period_near(sample_period);
         // SAFETY: the request takes the address of a period.
         if unsafe { libc::ioctl(self.0.as_raw_fd(), SET_PERIOD, &raw const period) } == 0 {
-            published.0.store(period + period / (2 * periods), Relaxed);
+            published.period.store(period + period / (2 * periods), Relaxed);
         }
     }
 
-    pub fn stop(self, published: &DitherPeriod) {
-        published.0.store(0, Relaxed);
+    pub fn stop(self, published: &Dithering) {
+        published.period.store(0, Relaxed);
     }
 }
 
@@ -123,8 +141,8 @@ impl Weigher {
 
     /// None if this signal is not to be a sample. While the task clock runs, the timer is left only the
     /// ticks that fall in the kernel, which the task clock skips.
-    pub fn weigh(&mut self, from_timer: bool, dither: &DitherPeriod) -> Option<Nanos> {
-        let period = dither.0.load(Relaxed);
+    pub fn weigh(&mut self, from_timer: bool, dither: &Dithering) -> Option<Nanos> {
+        let period = dither.period.load(Relaxed);
         if period == 0 {
             return from_timer.then(|| self.take_all());
         }

@@ -14,8 +14,8 @@ use whyidle_blame::Nanos;
 use whyidle_unwind::{Stack, Start, Unwinder};
 
 use self::dither::Weigher;
+pub use self::ring::SampleReader;
 use self::ring::SampleWriter;
-pub use self::ring::{Sample, SampleReader};
 use self::timer::Timer;
 pub use self::timer::is_ours;
 use crate::capture;
@@ -72,9 +72,11 @@ pub unsafe fn take_sample(thread: &Thread, info: &libc::siginfo_t, interrupted: 
     }
     let mut work = || {
         let at = os::now();
-        let Some(weight) = state.weigher.weigh(info.si_code == libc::SI_TIMER, &thread.shared.dither) else {
-            return;
-        };
+        let from_timer = info.si_code == libc::SI_TIMER;
+        if from_timer {
+            thread.shared.dither.note_tick(crate::arch::stack_pointer(interrupted));
+        }
+        let Some(weight) = state.weigher.weigh(from_timer, &thread.shared.dither) else { return };
         let phase = thread.shared.phase();
         let stack = matches!(phase, Phase::Program | Phase::Driver).then(|| {
             // SAFETY: the context and the bounds are this thread's.

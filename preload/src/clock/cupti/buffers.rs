@@ -1,6 +1,6 @@
 //! The buffers that CUPTI fills, and what those still out say about the records yet to come.
 
-use std::alloc::{self, Layout};
+use std::mem::MaybeUninit;
 
 use whyidle_blame::Time;
 
@@ -11,13 +11,17 @@ use crate::os::{self, MILLISECOND, between, lock};
 /// CUPTI holds a buffer back while any record in it is unfinished, so one should fill in about this long.
 const FILL_TIME: u64 = 100 * MILLISECOND;
 const SMALLEST: usize = 2 << 10;
-/// Under the size at which the allocator would map and unmap each one.
-const LARGEST: usize = 120 << 10;
-const ALIGNMENT: usize = 8;
+/// Changing buffers holds a launch up for tens of microseconds.
+const LARGEST: usize = 512 << 10;
+const MAX_SPARE: usize = 4;
+
+/// Always of the largest size, of which only the part that is lent takes memory.
+struct Buffer(Box<[MaybeUninit<u64>]>);
 
 pub struct Buffers {
-    /// Address, size and time of request, oldest first.
-    out: Vec<(usize, usize, Time)>,
+    /// With the time of request, oldest first.
+    out: Vec<(Buffer, Time)>,
+    spare: Vec<Buffer>,
     size: usize,
     last_request: Time,
     timings: Vec<Timing>,
@@ -28,6 +32,7 @@ impl Buffers {
     pub fn new() -> Self {
         Self {
             out: Vec::new(),
+            spare: Vec::new(),
             size: SMALLEST,
             last_request: Time(0),
             timings: Vec::new(),
@@ -56,19 +61,17 @@ impl Buffers {
         let lasted = between(std::mem::replace(&mut self.last_request, now), now).max(1);
         self.size =
             ((self.size as u64 * FILL_TIME / lasted) as usize).min(4 * self.size).clamp(SMALLEST, LARGEST);
-        let size = self.size.next_multiple_of(ALIGNMENT);
-        // SAFETY: the size is not zero.
-        let buffer = Some(unsafe { alloc::alloc(Layout::from_size_align(size, ALIGNMENT).ok()?) })
-            .filter(|buffer| !buffer.is_null())?;
-        self.out.push((buffer as usize, size, now));
-        Some((buffer, size))
+        let buffer =
+            self.spare.pop().unwrap_or_else(|| Buffer(Box::new_uninit_slice(LARGEST / size_of::<u64>())));
+        self.out.push((buffer, now));
+        Some((self.out.last_mut()?.0.0.as_mut_ptr().cast(), self.size.next_multiple_of(size_of::<u64>())))
     }
 
-    /// Returns the size of the buffer, if it is one of ours.
-    fn take_back(&mut self, buffer: *mut u8, timings: Vec<Timing>) -> Option<usize> {
+    fn take_back(&mut self, address: *const u8, timings: Vec<Timing>) {
         timing::deliver(&mut self.timings, timings);
-        let index = self.out.iter().position(|&(address, ..)| address == buffer as usize)?;
-        Some(self.out.remove(index).1)
+        let index = self.out.iter().position(|(buffer, _)| buffer.0.as_ptr().cast() == address);
+        self.spare.extend(index.map(|index| self.out.remove(index).0));
+        self.spare.truncate(MAX_SPARE);
     }
 }
 
@@ -89,9 +92,7 @@ pub unsafe extern "C" fn completed(
         let session = SESSION.get()?;
         // SAFETY: CUPTI has filled that much of the buffer.
         let timings = unsafe { records::read(session, buffer, filled) };
-        let size = lock(&session.buffers).take_back(buffer, timings)?;
-        // SAFETY: `lend` allocated it so, and CUPTI is done with it.
-        unsafe { alloc::dealloc(buffer, Layout::from_size_align(size, ALIGNMENT).ok()?) };
+        lock(&session.buffers).take_back(buffer, timings);
         Some(())
     });
 }

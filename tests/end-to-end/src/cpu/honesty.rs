@@ -86,7 +86,10 @@ fn files_follow_the_umask_and_hold_no_secret() {
 fn a_loop_in_step_with_the_sampler_gets_its_true_shares() {
     let scene = scene();
     let outcome = finish(&mut scene.profiled(&[&build(&scene, "in_step.c", &[])])).succeeded();
-    assert_eq!(outcome.stdout, "perf allowed\n", "this needs kernel.perf_event_paranoid <= 2, and no seccomp");
+    assert_eq!(
+        outcome.stdout, "perf allowed\n",
+        "this needs kernel.perf_event_paranoid <= 2, and no seccomp"
+    );
     let stacks = scene.stacks("cpu_time");
     let (quarter, rest) = (stacks.through(&["quarter"]) as f64, stacks.through(&["rest"]) as f64);
     // On the tick alone it is 0 or 1. A loaded machine moves the truth a little, as it too switches on the tick.
