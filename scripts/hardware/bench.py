@@ -2,6 +2,7 @@
 
 import argparse
 import contextlib
+import platform
 import time
 import traceback
 from collections.abc import Callable
@@ -17,7 +18,7 @@ from .process import Failure, Unavailable, tail
 from .saving import enlist_for_saving, measure_saving
 from .scores import Scores
 from .session import common_options, open_session, positive, select
-from .workloads import BARE, TOOLS, TORCH, WORKLOADS, Tool
+from .workloads import ALWAYS, TOOLS, TORCH, WORKLOADS, Tool
 
 Group = Callable[[Crowd], None]
 ALONE = ("profile", "answer")
@@ -37,7 +38,7 @@ def factor(text: str) -> float:
 
 def parse(description: str) -> argparse.Namespace:
     parser = common_options(f"{description} With no WORD, runs everything. The host rows need no GPU.", NAMES)
-    tools = ", ".join(tool.name + ("" if tool.usual else " (only if chosen)") for tool in TOOLS if tool not in BARE)
+    tools = ", ".join(tool.name + ("" if tool.usual else " (only if chosen)") for tool in TOOLS if tool not in ALWAYS)
     parser.add_argument("--tools", type=str.lower, metavar="WORD,...", help=f"all, or some of: {tools}")
     parser.add_argument("--scale", type=factor, default=1, help="multiplies the time for rounds and for captures")
     parser.add_argument("--rounds", type=positive, help="this many for each workload, however long they take")
@@ -51,8 +52,8 @@ def choose_tools(text: str | None) -> list[Tool]:
     if text is None:
         return [tool for tool in TOOLS if tool.usual]
     words = [] if text.strip() == "all" else [word.strip() for word in text.split(",") if word.strip()]
-    chosen = select([tool.name for tool in TOOLS], words, [])
-    return [tool for tool in TOOLS if tool in BARE or tool.name in chosen]
+    chosen = select([tool.name for tool in TOOLS if tool not in ALWAYS], words, [])
+    return [tool for tool in TOOLS if tool in ALWAYS or tool.name in chosen]
 
 
 def measure_alone(crowd: Crowd, chosen: list[str], scale: float) -> None:
@@ -101,7 +102,9 @@ def main(description: str) -> int:
     with open_session(options) as session:
         chosen = select(NAMES, options.words, options.skip)
         groups, scores, durations = plan(options, chosen), Scores(session), []
-        session.say("Medians have their 95% interval in brackets. A verdict with ? could be turned by noise.")
+        session.say(
+            f"Linux {platform.release()}. Brackets hold a median's 95% interval; noise could turn a verdict with ?."
+        )
         # A build that fails is tried again by its group, which reports it.
         with ThreadPoolExecutor() as pool:
             pool.map(session.machine.command, {each.program for each in WORKLOADS if each.name in chosen})

@@ -1,5 +1,6 @@
 """What whyidle costs the host apart from a program's own threads: its start and end, and its threads' CPU time."""
 
+import math
 import subprocess
 import time
 from dataclasses import dataclass
@@ -45,10 +46,14 @@ class Load:
     operations_a_second: float
 
 
-def collector_ns(resident: Resident) -> int:
+def collector_ns(resident: Resident) -> float:
+    """NaN where the kernel does not say."""
     # The program's own threads have its name, so only the collector has this one.
     threads = [thread for thread, name in resident.threads().items() if name == "whyidle"]
-    return sum(int(resident.proc_file(f"task/{thread}/schedstat").split()[0]) for thread in threads)
+    try:
+        return int(resident.proc_file(f"task/{threads[0]}/schedstat").split()[0])
+    except (Failure, IndexError):
+        return math.nan
 
 
 def watch(crowd: Crowd, loop: str, operations_a_second: int) -> dict[Resident, Load]:

@@ -7,19 +7,21 @@ import time
 from dataclasses import dataclass
 
 from .crowd import START_SECONDS, Crowd
+from .machine import Program
 from .memory import judge_memory
 from .process import Failure
 from .resident import Resident
 from .scores import Median, Scores
-from .workloads import BARE, SHARE_OF_PEER, WITHOUT_GPU, Tool, Workload
+from .workloads import ALWAYS, BARE, SHARE_OF_PEER, WITHOUT_GPU, Tool, Workload
 
 PEERS_EVERY = 3
 """Rounds. Peers add so much that fewer steps tell it well enough."""
 LEAST_ROUNDS = 7
 WARM_UP_SHARE = 0.15
 FIRST_OPERATIONS = 16
+HEATS = 15
 
-Round = dict[str, int]
+Round = dict[str, float]
 """Nanoseconds, by tool."""
 
 
@@ -45,7 +47,7 @@ class Race:
 
     def round(self, with_peers: bool) -> Round:
         order = self.shuffler.sample(self.runners, len(self.runners))
-        times = {}
+        times: Round = {}
         # The small differences are those that need their steps close together.
         for resident in sorted(order, key=lambda resident: resident.tool.is_peer):
             if with_peers or not resident.tool.is_peer:
@@ -92,8 +94,9 @@ def judge_time(scores: Scores, workload: Workload, tools: list[Tool], rounds: li
         scores.session.say("  lightest peer " + "; ".join(f"{name} {added[name].as_percent()}" for name in peers))
     lightest = added[peers[0]] if peers else None
     for tool in (tool for tool in tools if tool.clock):
-        own = added[tool.name]
-        figure = f"{tool.name:14} {own.as_percent()}"
+        figure = f"{tool.name:14} {added[tool.name].as_percent()}"
+        # No number of rounds removes a lasting difference between processes, of which the bare pair is a sample.
+        own = added[tool.name].widened(abs(statistics.median(twins or [0])))
         if lightest and lightest.low > 0:
             figure += f", {own.value / lightest.value:.2f} of the peer"
         if workload.most_added is not None:
@@ -106,15 +109,40 @@ def judge_time(scores: Scores, workload: Workload, tools: list[Tool], rounds: li
             scores.session.say(f"  {figure}; no peer to compare with")
 
 
+def enlist(crowd: Crowd, program: Program, tools: list[Tool], label: str) -> None:
+    for tool in tools:
+        if tool.suits(program, crowd.session.clocks):
+            crowd.add(program, tool, label)
+    crowd.await_ready()
+
+
+def measure_in_heats(crowd: Crowd, workload: Workload, length: Length) -> None:
+    """Two processes of one program can differ by 10% for as long as they live. Where starting is cheap, each heat has
+    new processes, and counts as one round."""
+    heats = []
+    for heat in range(HEATS):
+        enlist(crowd, workload.program, list(ALWAYS), f"{workload.name}-{heat}")
+        race = Race(crowd, workload)
+        rounds = race.run(Length(length.rounds, length.scale / HEATS))
+        if len(race.runners) < len(ALWAYS):
+            return
+        typical = statistics.median(map(bare_ns, rounds))
+        ratios = {name: statistics.median(times[name] / bare_ns(times) for times in rounds) for name in rounds[0]}
+        heats.append({name: ratio * typical for name, ratio in ratios.items()})
+        crowd.reports(crowd.residents)
+        crowd.close()
+    judge_time(crowd.scores, workload, list(ALWAYS), heats)
+
+
 def measure_overhead(crowd: Crowd, workloads: list[Workload], tools: list[Tool], length: Length) -> None:
     """The workloads are those of one program."""
     program = workloads[0].program
-    if program not in WITHOUT_GPU:
-        crowd.session.machine.command(program)
-    for tool in tools:
-        if tool.suits(program, crowd.session.clocks):
-            crowd.add(program, tool, program.source.stem)
-    crowd.await_ready()
+    if program in WITHOUT_GPU:
+        for workload in workloads:
+            measure_in_heats(crowd, workload, length)
+        return
+    crowd.session.machine.command(program)
+    enlist(crowd, program, tools, program.source.stem)
     for workload in workloads:
         try:
             race = Race(crowd, workload)
@@ -122,6 +150,5 @@ def measure_overhead(crowd: Crowd, workloads: list[Workload], tools: list[Tool],
             judge_time(crowd.scores, workload, [resident.tool for resident in race.runners], rounds)
         except Failure as failure:
             crowd.scores.fail(f"{workload.name}: {failure}")
-    if program not in WITHOUT_GPU:
-        judge_memory(crowd, f"memory added to {program.source.name}")
+    judge_memory(crowd, f"memory added to {program.source.name}")
     crowd.reports(crowd.residents)

@@ -104,12 +104,13 @@ class Resident:
         return names
 
     def memory(self) -> Megabytes:
-        sizes = {
-            key: int(size) * 1024 / 1e6 for key, size in re.findall(r"(\w+):\s*(\d+) kB", self.proc_file("status"))
-        }
-        if not {"VmRSS", "RssAnon"} <= set(sizes):
-            raise Failure("/proc does not give the program's resident memory")
-        return Megabytes(sizes["RssAnon"], sizes["VmRSS"] - sizes["RssAnon"])
+        # Unlike status, this is exact, and has the split on gVisor too.
+        maps = self.proc_file("smaps")
+        resident, anonymous = (
+            sum(map(int, re.findall(rf"^{key}:\s*(\d+) kB", maps, re.MULTILINE))) * 1024 / 1e6
+            for key in ("Rss", "Anonymous")
+        )
+        return Megabytes(anonymous, resident - anonymous)
 
     def end(self) -> Exit:
         self.requests.close()

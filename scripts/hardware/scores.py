@@ -29,6 +29,9 @@ class Median:
             ways += math.comb(count, outside + 1)
         return Median(statistics.median(ordered), ordered[outside], ordered[-1 - outside])
 
+    def widened(self, by: float) -> "Median":
+        return Median(self.value, self.low - by, self.high + by)
+
     def as_percent(self) -> str:
         return f"{self.value:+.1%} [{self.low * 100:+.1f}, {self.high * 100:+.1f}]"
 

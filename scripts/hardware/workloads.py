@@ -58,8 +58,8 @@ WORKLOADS = [
     Workload("torch-matmul", TORCH, "matmul", 10, seconds=3, most_added=GPU_BOUND),
     Workload("torch-graph-gpt2", TORCH, "graph-decode", 16, seconds=3, most_added=GPU_BOUND),
     Workload("jax-train", JAX, "train", 16, seconds=4),
-    Workload("host-c", HOST_C, "sort", 40, seconds=4, most_added=CPU_ONLY),
-    Workload("host-python", HOST_PYTHON, "reprint", 50, seconds=4, most_added=CPU_ONLY),
+    Workload("host-c", HOST_C, "sort", 25, seconds=6, most_added=CPU_ONLY),
+    Workload("host-python", HOST_PYTHON, "reprint", 50, seconds=6, most_added=CPU_ONLY),
 ]
 
 TORCH_STEPS = {"decode": 16, "train": 1, "small-ops": 2000}
@@ -90,7 +90,7 @@ class Tool:
 
     def suits(self, program: Program, clocks: tuple[str, ...]) -> bool:
         if program in WITHOUT_GPU:
-            return self in (*BARE, WHYIDLE)
+            return self in ALWAYS
         return self.only in (None, program) and self.clock in ("", *clocks)
 
 
@@ -118,9 +118,10 @@ def in_python(name: str, profiler: str, library: str = "") -> Tool:
 
 BARE = (Tool("bare"), Tool("bare again"))
 WHYIDLE = whyidle("auto")
+ALWAYS = (*BARE, WHYIDLE)
+"""All that runs a program without a GPU."""
 TOOLS = [
-    *BARE,
-    WHYIDLE,
+    *ALWAYS,
     whyidle("cupti"),
     whyidle("events"),
     nsight("nsys cuda only", "-t", "cuda", "-s", "none", "--cpuctxsw=none"),
