@@ -59,18 +59,29 @@ pub fn real_dlsym() -> usize {
     REAL.get_or_try_init(|| NonZeroUsize::new(find() as usize).ok_or(())).map_or(0, NonZeroUsize::get)
 }
 
+/// The `dlsym` that the program would reach without us, which may be another interposer's.
+pub fn next_dlsym() -> usize {
+    static NEXT: OnceNonZeroUsize = OnceNonZeroUsize::new();
+    let find = || next(c"dlsym").and_then(NonZeroUsize::new).ok_or(());
+    NEXT.get_or_try_init(find).map_or_else(|()| real_dlsym(), NonZeroUsize::get)
+}
+
 /// Leaves `dlerror` set on failure, as `dlsym` does.
 ///
 /// # Safety
 /// `handle` is one that `dlsym` accepts.
-#[inline(never)]
 pub unsafe fn lookup(handle: *mut c_void, name: &CStr) -> Option<usize> {
+    // SAFETY: the same contract.
+    unsafe { lookup_with(real_dlsym(), handle, name) }
+}
+
+/// # Safety
+/// `dlsym` is such a function, and accepts `handle`.
+#[inline(never)]
+pub unsafe fn lookup_with(dlsym: usize, handle: *mut c_void, name: &CStr) -> Option<usize> {
     // SAFETY: that is the signature of `dlsym`, and the caller vouches for the handle.
     let found = unsafe {
-        function::<unsafe extern "C" fn(*mut c_void, *const c_char) -> usize>(real_dlsym())(
-            handle,
-            name.as_ptr(),
-        )
+        function::<unsafe extern "C" fn(*mut c_void, *const c_char) -> usize>(dlsym)(handle, name.as_ptr())
     };
     // No tail call: `RTLD_NEXT` goes by the return address.
     Some(std::hint::black_box(found)).filter(|&address| address != 0)

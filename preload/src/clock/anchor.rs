@@ -26,6 +26,8 @@ pub struct Anchor {
     fix: Option<(Time, u64)>,
     tried: Time,
     overhead: Option<u64>,
+    /// `spare` did not happen while we watched.
+    lagging: bool,
 }
 
 impl Anchor {
@@ -43,6 +45,7 @@ impl Anchor {
                 fix: None,
                 tried: Time(0),
                 overhead: None,
+                lagging: false,
             })
         }
     }
@@ -51,8 +54,13 @@ impl Anchor {
     pub fn renew(&mut self, driver: &Driver, gates: Option<&Gates>) -> bool {
         if self.fix.is_none() || between(self.tried, os::now()) >= RENEW_AFTER {
             self.tried = os::now();
+            if self.lagging && self.follow_spare(driver).is_none() {
+                return self.fix.is_some();
+            }
             for _ in 0..2 {
-                let Some((at, error)) = self.measure(driver, gates) else { break };
+                let measured = self.measure(driver, gates);
+                self.lagging = measured.is_none() && self.fix.is_some();
+                let Some((at, error)) = measured else { break };
                 let empty = elapsed(driver, self.opening, self.spare).ok().map(|nanos| nanos.max(0) as u64);
                 self.overhead = self.overhead.into_iter().chain(empty).min();
                 if self.fix.is_none_or(|(old, old_error)| error <= old_error + between(old, at) / DRIFT) {
@@ -62,6 +70,15 @@ impl Anchor {
             }
         }
         self.fix.is_some()
+    }
+
+    /// With one hardware queue and a GPU that is always behind, no event is ever seen to happen. The anchor
+    /// still moves on by the GPU's own clock, which keeps elapsed times small enough to be precise.
+    fn follow_spare(&mut self, driver: &Driver) -> Option<()> {
+        let ((old, error), at) = (self.fix?, self.time_of(driver, self.spare).ok()?);
+        std::mem::swap(&mut self.event, &mut self.spare);
+        self.fix = Some((at, error + between(old, at) / DRIFT));
+        Some(())
     }
 
     /// The event happened between the last query that said no and the first that said yes.

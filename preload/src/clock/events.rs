@@ -12,7 +12,7 @@ use super::gate::{Closed, Gates};
 use super::pacing::Crossings;
 use super::{TicketKey, Timing};
 use crate::cuda::Lane;
-use crate::cuda::driver::{Context, Driver, Event, Status, fetch};
+use crate::cuda::driver::{CAPTURE_MODE_RELAXED, Context, Driver, Event, Status, fetch};
 use crate::os::{self, lock};
 
 /// Operations in flight past this many in one context go untimed.
@@ -129,6 +129,23 @@ impl Bracket {
 }
 
 impl ContextEvents {
+    /// Before the context's first operation, while its device is most likely free to answer at once.
+    pub(super) fn prepare(&self, driver: &Driver, context: Context) -> Option<Gates> {
+        // Much of this is forbidden while any thread captures, unless this one is relaxed.
+        let mode = driver.exchange_capture_mode(CAPTURE_MODE_RELAXED);
+        let gates = driver.within(context, || {
+            let gates = Gates::new(driver);
+            let mut anchor = Anchor::new(driver);
+            if let Some(anchor) = &mut anchor {
+                anchor.renew(driver, gates.as_ref());
+            }
+            lock(&self.reader).anchor = anchor;
+            gates
+        });
+        driver.exchange_capture_mode(mode);
+        gates
+    }
+
     fn take_pair(&self, driver: &Driver, context: Context) -> Option<Pair> {
         let mut pool = lock(&self.pool);
         if let Some(pair) = pool.free.pop() {
@@ -156,7 +173,6 @@ impl ContextEvents {
             return timings;
         }
         driver.within(context, || {
-            reader.anchor = reader.anchor.take().or_else(|| Anchor::new(driver));
             let anchor = reader.anchor.as_mut()?;
             anchor.renew(driver, self.gates.get().and_then(Option::as_ref)).then_some(())?;
             reader.queues.retain(|_, queue| {

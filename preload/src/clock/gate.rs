@@ -3,7 +3,7 @@
 
 use std::sync::atomic::{AtomicU32, Ordering::SeqCst};
 
-use crate::cuda::driver::{CAPTURE_MODE_RELAXED, Context, Driver, Pointer, StreamHandle, fetch};
+use crate::cuda::driver::{Driver, Pointer, StreamHandle, fetch};
 
 /// Threads that share a slot can open each other's gates early, which costs only precision.
 const SLOTS: usize = 32;
@@ -47,16 +47,9 @@ impl Drop for Closed {
 }
 
 impl Gates {
-    pub fn new(driver: &Driver, context: Context) -> Option<Self> {
-        // Registering memory is forbidden while any thread captures, unless this one is relaxed.
-        let mode = driver.exchange_capture_mode(CAPTURE_MODE_RELAXED);
-        let gates =
-            driver.within(context, || Self::register(driver).filter(|_| driver.can_wait_for_values()));
-        driver.exchange_capture_mode(mode);
-        gates
-    }
-
-    fn register(driver: &Driver) -> Option<Self> {
+    /// The context must be current, and the thread's capture mode relaxed.
+    pub fn new(driver: &Driver) -> Option<Self> {
+        driver.can_wait_for_values().then_some(())?;
         // A page of its own, since the driver keeps registered memory from forked children.
         // SAFETY: a fresh mapping is aligned and zeroed, which makes valid slots.
         unsafe {

@@ -145,7 +145,7 @@ impl Clock {
     #[inline(never)]
     fn time(&self, lane: Lane, kind: Option<KindId>, may_gate: bool, held: bool, thread: ThreadId) -> Timer {
         lane.context.events.gates.get_or_init(|| {
-            let gates = Gates::new(self.driver, lane.context.handle);
+            let gates = lane.context.events.prepare(self.driver, lane.context.handle);
             if gates.is_none() {
                 self.process.quality.notice(
                     "The driver cannot hold a stream back, so every operation was timed, and short ones seem a few \
@@ -154,6 +154,8 @@ impl Clock {
             }
             gates.inspect(|&gates| lock(&self.gates).push(gates))
         });
+        // Only the collector can open a gate that a call is stuck behind.
+        let may_gate = may_gate && self.process.collector.is_running();
         let gate_user = kind.filter(|&kind| may_gate && self.kinds.is_worth_a_gate(kind)).map(|_| thread.0);
         OpenBracket::open(self.driver, lane, gate_user).map_or(Timer::None, |bracket| Timer::Events {
             teaches: kind,

@@ -6,7 +6,7 @@ use whyidle_blame::{DeviceId, ThreadId, Time};
 use crate::record::Work;
 
 /// Timings beyond this many are dropped while the collector is away, and their operations count as untimed.
-const MAX_UNCOLLECTED: usize = 1 << 19;
+pub(super) const MAX_UNCOLLECTED: usize = 1 << 19;
 
 /// How many of CUPTI's records an operation gives.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -72,6 +72,10 @@ impl Control {
         })
     }
 
+    pub fn is_running(&self) -> bool {
+        self.running.load(SeqCst)
+    }
+
     /// Whether it has gone round yet.
     pub fn has_begun(&self) -> bool {
         self.begun.load(SeqCst)

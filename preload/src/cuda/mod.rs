@@ -19,7 +19,9 @@ mod table;
 
 use std::ffi::CStr;
 use std::sync::Mutex;
-use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
+use std::sync::atomic::{AtomicU32, AtomicU64, Ordering};
+
+use whyidle_blame::Time;
 
 pub use self::caller::Caller;
 use self::driver::Driver;
@@ -31,10 +33,12 @@ pub use self::streams::{GpuContext, Lane};
 pub use self::table::Api;
 use crate::capture;
 use crate::clock::Clock;
+use crate::os;
 use crate::process::Process;
 
-/// Unlike the process's state, this is inherited by a forked child.
-static STARTED: AtomicBool = AtomicBool::new(false);
+/// When, or zero. Unlike the process's state, this is inherited by a forked child.
+static STARTED: AtomicU64 = AtomicU64::new(0);
+const START_PATIENCE: u64 = 5 * os::SECOND;
 
 /// What a process knows about its use of CUDA. Made at the first hooked call that has a context.
 pub struct Gpu {
@@ -65,8 +69,15 @@ impl Gpu {
     fn start(process: &'static Process) -> Option<&'static Self> {
         let driver = Driver::loaded().filter(|_| !process.forked_after_cuda)?;
         driver.current_context()?;
-        STARTED.store(true, Ordering::SeqCst);
-        Some(process.gpu.get_or_init(|| {
+        let now = os::now().0;
+        if let Err(began) = STARTED.compare_exchange(0, now, Ordering::SeqCst, Ordering::SeqCst) {
+            // This thread may hold the loader's lock, which the starting one needs, so it cannot wait for ever.
+            while process.gpu.get().is_none() && os::between(Time(began), os::now()) < START_PATIENCE {
+                os::sleep(os::MILLISECOND);
+            }
+            return process.gpu.get();
+        }
+        let gpu = process.gpu.get_or_init(|| {
             let kernels = Box::leak(Box::default());
             Self {
                 driver,
@@ -77,7 +88,11 @@ impl Gpu {
                 captures: AtomicU32::new(0),
                 epoch: AtomicU32::new(0),
             }
-        }))
+        });
+        if process.wants_cupti.load(Ordering::SeqCst) {
+            gpu.clock.release_cupti();
+        }
+        Some(gpu)
     }
 
     pub fn has_stream_capture(&self) -> bool {
@@ -90,7 +105,7 @@ impl Gpu {
 }
 
 pub fn was_started() -> bool {
-    STARTED.load(Ordering::SeqCst)
+    STARTED.load(Ordering::SeqCst) != 0
 }
 
 /// Whether the library exports a driver or runtime function of this name.

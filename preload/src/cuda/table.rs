@@ -27,6 +27,9 @@ hooks! { |call, real|
         => call.launch(kernel, [gx, gy, gz], stream);
     cuLaunchKernelEx | cuLaunchKernelEx_ptsz (config: Option<&LaunchConfig>, kernel: Function, params: Word, extra: Word)
         => call.launch(kernel, config?.grid, config?.stream);
+    cuLaunch(kernel: Function) => call.launch(kernel, [1; 3], StreamHandle::DEFAULT);
+    cuLaunchGrid(kernel: Function, gx: u32, gy: u32) => call.launch(kernel, [gx, gy, 1], StreamHandle::DEFAULT);
+    cuLaunchGridAsync(kernel: Function, gx: u32, gy: u32, stream: StreamHandle) => call.launch(kernel, [gx, gy, 1], stream);
     cuGraphLaunch | cuGraphLaunch_ptsz (graph: GraphExec, stream: StreamHandle) => call.launch_graph(graph, stream);
     cuLaunchHostFunc | cuLaunchHostFunc_ptsz (stream: StreamHandle, function: Option<HostFunction>, data: Word)
         // SAFETY: the program's call, with a function that leads to its own.

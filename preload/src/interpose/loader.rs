@@ -17,7 +17,7 @@ extern "C" fn decide(arguments: &mut Arguments, caller: usize) -> Route {
     let answer = name
         .filter(|name| is_exported_vendor_name(name))
         .and_then(|name| os::contain(|| answer(handle, name, caller))?);
-    answer.map_or_else(|| Route::jump(symbols::real_dlsym()), Route::answer)
+    answer.map_or_else(|| Route::jump(symbols::next_dlsym()), Route::answer)
 }
 
 pub fn is_exported_vendor_name(name: &CStr) -> bool {
@@ -31,7 +31,7 @@ fn answer(handle: *mut c_void, name: &CStr, caller: usize) -> Option<usize> {
         symbols::own_address()
     } else {
         // SAFETY: the handle that the program passed to `dlsym`.
-        unsafe { symbols::lookup(handle, name) }?
+        unsafe { symbols::lookup_with(symbols::next_dlsym(), handle, name) }?
     };
     let found = if symbols::is_ours(found) { symbols::hidden_from(caller, name) } else { Some(found) };
     let Some(found) = found else {

@@ -13,6 +13,7 @@ const FILL_TIME: u64 = 100 * MILLISECOND;
 const SMALLEST: usize = 2 << 10;
 /// Changing buffers holds a launch up for tens of microseconds.
 const LARGEST: usize = 512 << 10;
+const PATIENCE: u64 = 50 * MILLISECOND;
 const MAX_SPARE: usize = 4;
 
 /// Always of the largest size, of which only the part that is lent takes memory.
@@ -92,6 +93,13 @@ pub unsafe extern "C" fn completed(
         let session = SESSION.get()?;
         // SAFETY: CUPTI has filled that much of the buffer.
         let timings = unsafe { records::read(session, buffer, filled) };
+        // A graph's kernels can come faster than a starved collector takes them.
+        let (began, room) = (os::now(), timing::MAX_UNCOLLECTED / 2);
+        while (room..2 * room).contains(&lock(&session.buffers).timings.len())
+            && between(began, os::now()) < PATIENCE
+        {
+            os::sleep(MILLISECOND);
+        }
         lock(&session.buffers).take_back(buffer, timings);
         Some(())
     });
