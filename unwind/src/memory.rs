@@ -1,7 +1,7 @@
 //! Reads of this process's memory that cannot fault, and room for tables.
 
 use std::ops::Range;
-use std::sync::atomic::AtomicU64;
+use std::sync::atomic::{AtomicU32, AtomicU64};
 
 /// No larger than any page, so a block is readable either whole or not at all.
 const BLOCK_SIZE: usize = 4096;
@@ -51,11 +51,27 @@ pub fn guarded_reads_work() -> bool {
     read_guarded(&raw const PROBE as u64, &mut [0]).is_ok()
 }
 
+/// # Safety
+/// The type must have the size and alignment of `Plain`, and accept any bits.
+pub(crate) unsafe trait Atomic {
+    type Plain: Clone + Default;
+}
+
+// SAFETY: true of every atomic integer on a 64-bit target.
+unsafe impl Atomic for AtomicU32 {
+    type Plain = u32;
+}
+
+// SAFETY: as above.
+unsafe impl Atomic for AtomicU64 {
+    type Plain = u64;
+}
+
 /// Zeroed memory, which costs nothing until it is written.
-pub(crate) fn zeroed_words(count: usize) -> Box<[AtomicU64]> {
-    let words = Box::into_raw(vec![0_u64; count].into_boxed_slice());
-    // SAFETY: on a 64-bit target both types have the same size and alignment, and any bits are valid.
-    unsafe { Box::from_raw(words as *mut [_]) }
+pub(crate) fn zeroed<T: Atomic>(count: usize) -> Box<[T]> {
+    let plain = Box::into_raw(vec![T::Plain::default(); count].into_boxed_slice());
+    // SAFETY: the trait's contract.
+    unsafe { Box::from_raw(plain as *mut [T]) }
 }
 
 #[inline]

@@ -4,7 +4,7 @@
 
 use crate::arch::prefetch;
 use crate::frame::{Frame, Place};
-use crate::memory::zeroed_words;
+use crate::memory::zeroed;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -58,7 +58,7 @@ struct Cache(Box<[AtomicU64]>);
 
 impl Cache {
     fn new() -> Self {
-        Self(zeroed_words(WAYS << SET_BITS))
+        Self(zeroed(WAYS << SET_BITS))
     }
 
     /// `None` beyond 4 GB of code or 131,072 files, where nothing is cached.

@@ -2,6 +2,7 @@
 
 use crate::modules::Bytes;
 use gimli::{BaseAddresses, EhFrame, EhFrameHdr, EndianSlice, NativeEndian, UnwindSection as _};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 pub(crate) type Reader<'a> = EndianSlice<'a, NativeEndian>;
 pub(crate) type Function<'a> = gimli::FrameDescriptionEntry<Reader<'a>>;
@@ -34,12 +35,17 @@ pub(crate) struct Tables {
     index: Bytes,
     frames: Bytes,
     pub bases: BaseAddresses,
+    /// Whether they have been read since they were last released.
+    touched: AtomicBool,
 }
 
 impl Tables {
+    /// Enough for the fields before the index's entries, in any encoding.
+    pub const INDEX_HEAD: usize = 32;
+
     pub fn new(index: Section, frames: Section) -> Self {
         let bases = BaseAddresses::default().set_eh_frame_hdr(index.address).set_eh_frame(frames.address);
-        Self { index: index.bytes, frames: frames.bytes, bases }
+        Self { index: index.bytes, frames: frames.bytes, bases, touched: AtomicBool::new(false) }
     }
 
     /// Where `.eh_frame` begins. Reads only the first bytes of the index.
@@ -48,11 +54,20 @@ impl Tables {
         EhFrameHdr::new(index, NativeEndian).parse(&bases, POINTER_SIZE).ok()?.eh_frame_ptr().direct().ok()
     }
 
+    /// Takes the pages that have been read out of the process's resident memory. They can still be read.
+    pub fn release(&self) {
+        if self.touched.swap(false, Relaxed) {
+            self.index.release();
+            self.frames.release();
+        }
+    }
+
     pub fn frames(&self) -> EhFrame<Reader<'_>> {
         EhFrame::new(&self.frames, NativeEndian)
     }
 
     pub fn function(&self, address: u64) -> Option<Function<'_>> {
+        self.touched.store(true, Relaxed);
         let index = EhFrameHdr::new(&self.index, NativeEndian).parse(&self.bases, POINTER_SIZE).ok()?;
         index.table()?.fde_for_address(&self.frames(), &self.bases, address, EhFrame::cie_from_offset).ok()
     }

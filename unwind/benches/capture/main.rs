@@ -1,11 +1,13 @@
 //! What a stack costs, beside libunwind.
 //!
 //! Each capture is timed where it happens, at the bottom of a chain of calls, and the cost of reading the clock
-//! is taken off. The methods take turns, and the median round is printed.
+//! is taken off. The methods take turns, and the median round is printed. A real program runs for microseconds
+//! between two captures, so one case empties the processor's inner caches before each.
 
 mod chains;
 
 use chains::{Chain, Chains, FUNCTIONS, SIZES};
+use std::collections::HashSet;
 use std::ffi::c_void;
 use std::hint::black_box;
 use std::path::Path;
@@ -16,6 +18,15 @@ use whyidle_unwind::{Modules, RememberedStacks, StackBounds, Start, Unwinder};
 const DEPTH: usize = 64;
 const ROUNDS: usize = 15;
 const CALLS_PER_ROUND: usize = 4000;
+/// Twice the largest second-level cache.
+const EVICTED_BYTES: usize = 4 << 20;
+
+struct Case {
+    name: &'static str,
+    stacks: Vec<Chain>,
+    /// Bytes of other memory to read between two calls.
+    evicted: usize,
+}
 
 type Backtrace = unsafe extern "C" fn(*mut *mut c_void, i32) -> i32;
 
@@ -50,17 +61,26 @@ fn differing_far_up() -> Vec<Chain> {
     (0..32).map(vary).collect()
 }
 
-/// Mean nanoseconds for `capture` over the stacks in turn.
-#[inline(never)]
-fn round(library: &Chains, stacks: &[Chain], capture: &mut dyn FnMut()) -> f64 {
-    let mut total = Duration::ZERO;
-    for chain in stacks.iter().cycle().take(CALLS_PER_ROUND) {
-        library.call(chain, &mut || total += timed(&mut *capture));
-    }
-    total.as_nanos() as f64 / CALLS_PER_ROUND as f64
+/// The same 32 in an order that cannot be guessed.
+fn shuffled() -> Vec<Chain> {
+    let (stacks, mut random) = (differing_far_up(), fastrand::Rng::with_seed(1));
+    (0..CALLS_PER_ROUND).map(|_| stacks[random.usize(..stacks.len())].clone()).collect()
 }
 
-fn compare(name: &str, library: &Chains, stacks: &[Chain], modules: &Modules, libunwind: Option<Backtrace>) {
+/// Mean nanoseconds for `capture` over the stacks in turn.
+#[inline(never)]
+fn round(library: &Chains, stacks: &[Chain], other_memory: &[u8], capture: &mut dyn FnMut()) -> f64 {
+    let mut total = Duration::ZERO;
+    let calls = if other_memory.is_empty() { CALLS_PER_ROUND } else { stacks.len() };
+    for chain in stacks.iter().cycle().take(calls) {
+        black_box(other_memory.iter().step_by(64).fold(0, |all, byte| all ^ byte));
+        library.call(chain, &mut || total += timed(&mut *capture));
+    }
+    total.as_nanos() as f64 / calls as f64
+}
+
+fn compare(case: &Case, build: &str, library: &Chains, modules: &Modules, libunwind: Option<Backtrace>) {
+    let (name, stacks, other_memory) = (format!("{}{build}", case.name), &case.stacks, vec![1; case.evicted]);
     let bounds = StackBounds::of_current_thread().unwrap();
     let (mut remembered, mut unwinder, mut defined) = (RememberedStacks::new(), Unwinder::new(), 0);
     let mut addresses = [std::ptr::null_mut(); 256];
@@ -85,16 +105,16 @@ fn compare(name: &str, library: &Chains, stacks: &[Chain], modules: &Modules, li
     let mut rounds = [const { Vec::new() }; 4];
     // One call site, or the benchmark's own frames would make more stacks.
     for turn in 0..black_box(4 * ROUNDS) {
-        rounds[turn % 4].push(round(library, stacks, methods[turn % 4]));
+        rounds[turn % 4].push(round(library, stacks, &other_memory, methods[turn % 4]));
     }
-    assert_eq!(defined, stacks.len());
+    assert_eq!(defined, HashSet::<&Chain>::from_iter(stacks).len());
     let [clock, known, walked, theirs] = rounds.map(median);
     let theirs = libunwind.map_or("-".into(), |_| format!("{:.0}", theirs - clock));
     println!("{name:<44}{:>12.0}{:>12.0}{theirs:>15}", known - clock, walked - clock);
 }
 
 /// The first capture of a process: nothing is cached but the file's pages.
-fn cold(library: &Chains) {
+fn first_capture(library: &Chains) {
     let (bounds, chain) = (StackBounds::of_current_thread().unwrap(), unrelated(1).remove(0));
     let once = |_| {
         let (modules, mut remembered, mut time) = (Modules::new(0), RememberedStacks::new(), Duration::ZERO);
@@ -109,7 +129,7 @@ fn cold(library: &Chains) {
         });
         microseconds(time)
     };
-    println!("{:<44}{:>9.1} µs", "cold capture", median((0..ROUNDS).map(once).collect()));
+    println!("{:<44}{:>9.1} µs", "first capture", median((0..ROUNDS).map(once).collect()));
 }
 
 fn refreshes(modules: &Modules, library: &Path) {
@@ -155,17 +175,19 @@ fn main() {
         "unw_backtrace"
     );
     let cases = [
-        ("32 stacks", unrelated(32)),
-        ("32 that differ far up", differing_far_up()),
-        ("4,000 stacks", unrelated(4000)),
+        Case { name: "32 stacks", stacks: unrelated(32), evicted: 0 },
+        Case { name: "32 that differ far up", stacks: differing_far_up(), evicted: 0 },
+        Case { name: "those 32 at random", stacks: shuffled(), evicted: 0 },
+        Case { name: "4,000 stacks", stacks: unrelated(4000), evicted: 0 },
+        Case { name: "1,000 stacks, cold caches", stacks: unrelated(1000), evicted: EVICTED_BYTES },
     ];
-    for (case, stacks) in &cases {
+    for case in &cases {
         for (build, library) in &libraries {
-            compare(&format!("{case}{build}"), library, stacks, &modules, libunwind);
+            compare(case, build, library, &modules, libunwind);
         }
     }
     println!();
-    cold(&libraries[0].1);
+    first_capture(&libraries[0].1);
     println!("{:<44}{:>9.1} µs", "first refresh", microseconds(first_refresh));
     refreshes(&modules, &plain);
 }

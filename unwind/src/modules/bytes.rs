@@ -40,6 +40,13 @@ impl Bytes {
         (start != libc::MAP_FAILED).then(|| Self::Mapped(Mapping { start: start as usize, len, skip }))
     }
 
+    pub fn release(&self) {
+        if let Self::Mapped(map) = self {
+            // SAFETY: our own mapping, never written, so its pages come back from the file as they were.
+            unsafe { libc::madvise(map.start as *mut _, map.len, libc::MADV_DONTNEED) };
+        }
+    }
+
     pub(super) fn copied(extent: Extent) -> Self {
         Self::Copied(extent.at_most(MAX_COPY).bytes.into())
     }

@@ -16,6 +16,7 @@ pub(crate) use module::{Module, Role};
 use crate::frame::{Frame, ModuleId, PythonFrame};
 use crate::python::{Interpreter, Layout, Names, PythonSource, UnsupportedPython};
 use crate::rules::Rules;
+use crate::tables::Tables;
 use counters::Counters;
 use file::Paths;
 use loader::{Changes, Loader, Object};
@@ -24,6 +25,10 @@ use published::{Pinned, Published};
 use rustc_hash::FxHashMap;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::time::{Duration, Instant};
+
+/// One look at a library's tables makes up to 2 MB of them resident, though the rule that it finds is kept.
+const RELEASE_INTERVAL: Duration = Duration::from_secs(1);
 
 /// What is needed to find a module's file later, and to know that it is the same build.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
@@ -112,6 +117,7 @@ struct Writer {
     loader_lock: LoaderLock,
     /// The loader's counters as of the current snapshot.
     seen: Option<Changes>,
+    next_release: Option<Instant>,
 }
 
 /// The code that this process has loaded. It is empty until the first [`refresh`](Self::refresh).
@@ -142,16 +148,27 @@ impl Modules {
         }
     }
 
-    /// Catches up with the loader. Locks and allocates, and briefly opens files if there are new ones.
+    /// Catches up with the loader. Locks and allocates, and briefly opens files if there are new ones. Now
+    /// and then it calls [`Self::release_tables`].
     ///
     /// Does nothing if another thread keeps the loader's list locked for long. The next call makes up for it.
     pub fn refresh(&self) {
-        let Writer { files, loader_lock, seen } = &mut *self.writer();
+        let Writer { files, loader_lock, seen, next_release } = &mut *self.writer();
         loader_lock.with(|loader, lock| {
             if *seen != Some(loader.changes()) && self.publish(loader, lock, files) {
                 *seen = Some(loader.changes());
             }
         });
+        let now = Instant::now();
+        if next_release.is_none_or(|due| due <= now) {
+            *next_release = Some(now + RELEASE_INTERVAL);
+            self.release_tables();
+        }
+    }
+
+    /// Takes the pages of our own mappings of unwind tables out of the process's resident memory.
+    pub fn release_tables(&self) {
+        self.snapshot().modules.iter().flat_map(|module| &module.tables).for_each(Tables::release);
     }
 
     fn publish(&self, loader: &Loader, lock: LoaderLock, files: &mut Files) -> bool {

@@ -9,6 +9,7 @@ use crate::tables::{Section, Tables};
 use rustc_hash::FxBuildHasher;
 use std::hash::BuildHasher;
 use std::ops::Range;
+use std::os::unix::fs::FileExt;
 use std::time::SystemTime;
 
 const MARK_SIZE: usize = 64;
@@ -119,6 +120,10 @@ fn sections_of(object: &Object, file: Option<&OpenFile>) -> Option<(Section, Sec
         Section { address: extent.address, bytes }
     };
     let index = object.unwind_index()?;
-    let frames = object.extent_from(Tables::frames_address(index.address, index.bytes)?)?;
+    // Touching the loader's mapping would add up to 2 MB to the program's resident memory.
+    let mut head = [0; Tables::INDEX_HEAD];
+    let was_read = file.is_some_and(|file| file.read_exact_at(&mut head, index.file_offset).is_ok());
+    let head = if was_read { &head } else { index.bytes };
+    let frames = object.extent_from(Tables::frames_address(index.address, head)?)?;
     Some((section(index), section(frames)))
 }

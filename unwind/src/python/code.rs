@@ -7,7 +7,7 @@ use super::names::{MAX_BYTES, Names, Table};
 use crate::arch::prefetch;
 use crate::frame::{Frame, PythonFrame};
 use crate::hash::mix;
-use crate::memory::{Memory, zeroed_words};
+use crate::memory::{Memory, zeroed};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
@@ -36,7 +36,7 @@ pub(super) struct CodeReader {
 
 impl CodeReader {
     pub fn new(layout: Layout, code_type: u64, names: Arc<Names>) -> Self {
-        Self { layout, code_type, wrapper: Wrapper::default(), names, cache: zeroed_words(2 * CACHED_LINES) }
+        Self { layout, code_type, wrapper: Wrapper::default(), names, cache: zeroed(2 * CACHED_LINES) }
     }
 
     /// Begins to fetch what [`Self::read`] will look at.

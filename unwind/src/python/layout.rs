@@ -110,6 +110,11 @@ impl Layout {
         self.minor >= 12
     }
 
+    /// Whether the main interpreter and the main thread's state lie inside `_PyRuntime`.
+    pub(super) fn has_static_interpreter(&self) -> bool {
+        self.minor >= 11
+    }
+
     pub(super) fn has_gil_per_interpreter(&self) -> bool {
         self.minor >= 12
     }

@@ -44,6 +44,13 @@ impl Interpreter {
 
     /// The outermost of the garbage collector's frames.
     fn collector_in(&self, frames: &[Frame], memory: &mut Memory) -> Option<usize> {
+        // Whichever test is cheaper comes first: the flag may take a system call.
+        if self.layout.has_static_interpreter()
+            && !self.permanent_data.is_empty()
+            && !self.is_collecting(memory)
+        {
+            return None;
+        }
         let collects = |address| self.collector.iter().any(|function| function.contains(&address));
         let position = frames.iter().rposition(|&frame| self.address_of(frame).is_some_and(collects))?;
         self.is_collecting(memory).then_some(position)

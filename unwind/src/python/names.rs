@@ -3,9 +3,9 @@
 use super::PythonSource;
 use crate::frame::PythonFrame;
 use crate::hash::mix;
-use crate::memory::zeroed_words;
+use crate::memory::zeroed;
 use std::path::{Path, PathBuf};
-use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering::*};
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, AtomicUsize, Ordering::*};
 
 /// A longer name is cut.
 pub(super) const MAX_BYTES: usize = 4096;
@@ -20,7 +20,7 @@ const UNNAMED: u32 = 0;
 /// A set of strings that signal handlers can add to. Nothing is ever removed.
 pub(super) struct Table {
     /// The numbers of the strings, by hash.
-    slots: Box<[AtomicU64]>,
+    slots: Box<[AtomicU32]>,
     /// A string's number is its position. There lie its length in bytes and its width, and then its text.
     words: Box<[AtomicU64]>,
     used_words: AtomicUsize,
@@ -31,8 +31,8 @@ pub(super) struct Table {
 impl Table {
     fn new() -> Self {
         Self {
-            slots: zeroed_words(SLOTS),
-            words: zeroed_words(WORDS),
+            slots: zeroed(SLOTS),
+            words: zeroed(WORDS),
             used_words: AtomicUsize::new(UNNAMED as usize + 1),
             count: AtomicUsize::new(0),
             overflowed: AtomicBool::new(false),
@@ -53,20 +53,20 @@ impl Table {
                 number = slot.compare_exchange(0, ours, AcqRel, Acquire).err().unwrap_or(ours);
             }
             if record.clone().zip(self.words_from(number as usize)).all(|(a, b)| a == b) {
-                return number as u32;
+                return number;
             }
         }
         self.overflowed.store(true, Relaxed);
         UNNAMED
     }
 
-    fn append(&self, record: impl Iterator<Item = u64> + Clone) -> Option<u64> {
+    fn append(&self, record: impl Iterator<Item = u64> + Clone) -> Option<u32> {
         (self.count.fetch_add(1, Relaxed) < MAX_NAMES).then_some(())?;
         let length = record.clone().count();
         let start = self.used_words.fetch_add(length, Relaxed);
         let room = self.words.get(start..start + length)?;
         room.iter().zip(record).for_each(|(place, word)| place.store(word, Relaxed));
-        Some(start as u64)
+        Some(start as u32)
     }
 
     fn words_from(&self, position: usize) -> impl Iterator<Item = u64> {

@@ -113,6 +113,30 @@ fn a_storm_of_unloads_faults_no_reader_and_leaves_nothing_behind() {
     assert!(!maps.contains(plugins[0].path.to_str().unwrap()), "{maps}");
 }
 
+#[test]
+fn tables_leave_resident_memory_and_can_still_be_read() {
+    let (scene, [first, _]) = (Scene::new(), plugins());
+    let library = first.load();
+    let resident = || -> u64 {
+        let maps = std::fs::read_to_string("/proc/self/smaps").unwrap();
+        let mappings = maps.split(first.path.to_str().unwrap()).skip(1);
+        let sizes = mappings.filter_map(|rest| rest.split_once("Rss:")?.1.split_whitespace().next());
+        sizes.map(|kb| kb.parse::<u64>().unwrap()).sum()
+    };
+    scene.modules.refresh();
+    assert!(library.call("entry", 0, || scene.take_without_refresh()).whole);
+    let (before, mut unwinder) = (resident(), Unwinder::new());
+    scene.modules.release_tables();
+    let released = resident();
+    assert!(released < before);
+    // At a function's first instruction, which has no rule yet, the return address is on top of the stack.
+    let stack = [address_of(&library) + 1, 0];
+    let start = Start::blocked(address_of(&library), stack.as_ptr() as u64);
+    // SAFETY: any values are safe with a blocked start.
+    let frames = unsafe { unwinder.unwind(&scene.modules, start, bounds()) }.frames.len();
+    assert!(frames == 2 && resident() > released);
+}
+
 /// Runs `work` while another thread is inside `dl_iterate_phdr`.
 fn while_the_loader_is_locked<T>(work: impl FnOnce() -> T) -> T {
     unsafe extern "C" fn wait(_: *mut libc::dl_phdr_info, _: usize, barrier: *mut libc::c_void) -> i32 {

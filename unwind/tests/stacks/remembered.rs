@@ -48,14 +48,17 @@ impl<'a> Recorder<'a> {
     }
 }
 
-/// The calls have different stacks, and each is defined once however often it is made.
+/// The calls have different stacks, and each is defined once however often it is made: in a cycle, where each is
+/// guessed from the last, and then at random, where most guesses are wrong.
 fn expect_distinct(fixture: &str, calls: &[(&'static str, i64)]) {
-    let scene = Scene::new();
+    let (scene, mut random) = (Scene::new(), fastrand::Rng::with_seed(1));
+    let mut order = Vec::from_iter(0..calls.len() as u32).repeat(4);
+    order.extend((0..8 * calls.len()).map(|_| random.u32(..calls.len() as u32)));
     for flags in BUILDS {
         let mut recorder = Recorder::new(&scene);
         scene.modules.refresh();
-        let ids = recorder.ids(&Built::new(fixture, flags), calls.repeat(3));
-        assert_eq!(ids, (0..calls.len() as u32).collect::<Vec<_>>().repeat(3), "{flags}");
+        let ids = recorder.ids(&Built::new(fixture, flags), order.iter().map(|&id| calls[id as usize]));
+        assert_eq!(ids, order, "{flags}");
         assert_eq!(recorder.definitions, calls.len(), "{flags}");
     }
 }
@@ -115,7 +118,7 @@ fn an_unload_starts_the_ids_again_and_a_load_does_not() {
     let (scene, plugins) = (Scene::new(), plugins());
     let mut recorder = Recorder::new(&scene);
     for (plugin, expected) in plugins.iter().zip(["first entry ROOT", "second entry ROOT"]) {
-        assert_eq!(recorder.ids(plugin, [("entry", 0)]), [0]);
+        assert_eq!(recorder.ids(plugin, std::hint::black_box(vec![("entry", 0); 5])), [0; 5]);
         assert_eq!(scene.describe(&recorder.defined[&0]), expected);
         scene.modules.refresh();
     }
