@@ -86,10 +86,14 @@ pub fn set_errno(value: libc::c_int) {
 /// Runs our code so that the program sees neither a panic nor a changed `errno`.
 #[inline]
 pub fn contain<T>(work: impl FnOnce() -> T) -> Option<T> {
-    let errno = std::io::Error::last_os_error().raw_os_error();
-    let result = panic::catch_unwind(AssertUnwindSafe(work)).ok();
-    set_errno(errno.unwrap_or(0));
-    result
+    // SAFETY: the location is this thread's, and stays its own in a forked child.
+    unsafe {
+        let location = libc::__errno_location();
+        let errno = *location;
+        let result = panic::catch_unwind(AssertUnwindSafe(work)).ok();
+        *location = errno;
+        result
+    }
 }
 
 /// A cancellation would unwind through our frames, and abort the program.

@@ -158,3 +158,13 @@ pub fn prefetch_for_writing(address: usize) {
 pub fn stack_pointer(context: &libc::ucontext_t) -> u64 {
     context.uc_mcontext.gregs[libc::REG_RSP as usize] as u64
 }
+
+/// The kernel's name for [`counter`].
+pub const COUNTER_CLOCKSOURCE: &str = "tsc";
+
+/// Not ordered with the instructions around it.
+#[inline(always)]
+pub fn counter() -> u64 {
+    // SAFETY: every x86-64 processor has it.
+    unsafe { std::arch::x86_64::_rdtsc() }
+}

@@ -66,19 +66,19 @@ impl RememberedStacks {
     pub unsafe fn capture(
         &mut self,
         modules: &Modules,
-        start: Start,
+        start: &Start,
         bounds: StackBounds,
         define: impl FnOnce(u32, Stack<'_>) -> bool,
     ) -> Option<u32> {
         if modules.version() == self.version && bounds == self.bounds {
             let fingerprinter = &self.fingerprinter;
             // SAFETY: the same contract, with the bounds that the predictor has always had.
-            if let Some(id) = unsafe { self.predictor.confirm(&start, || quick_fingerprint(fingerprinter)) } {
+            if let Some(id) = unsafe { self.predictor.confirm(start, || quick_fingerprint(fingerprinter)) } {
                 return Some(id);
             }
         }
         // SAFETY: the same contract, for both calls.
-        unsafe { self.recognise(modules, &start, bounds).or_else(|| self.learn(modules, &start, define)) }
+        unsafe { self.recognise(modules, start, bounds).or_else(|| self.learn(modules, start, define)) }
     }
 
     /// # Safety

@@ -22,7 +22,7 @@ pub struct Call<'a> {
     pub(super) caller: &'a mut Caller,
     pub(super) api: Api,
     default_stream: StreamHandle,
-    start: Start,
+    start: &'a Start,
     forward: &'a mut dyn FnMut() -> Status,
     pub(super) status: &'a mut Option<Status>,
 }
@@ -68,8 +68,8 @@ impl Call<'_> {
         steps: impl FnOnce(&mut Call<'_>) -> Option<()>,
     ) -> Status {
         let mut status = None;
-        if let Some(thread) = os::contain(Thread::adopt).flatten() {
-            let start = Start::here();
+        if let Some(thread) = Thread::current().or_else(|| os::contain(Thread::adopt).flatten()) {
+            let start = &Start::here();
             thread.as_ours(|caller| {
                 steps(&mut Call { thread, caller, api, default_stream, start, forward, status: &mut status })
             });
@@ -84,7 +84,12 @@ impl Call<'_> {
         Some(gpu)
     }
 
-    #[inline]
+    #[inline(always)]
+    pub(super) fn now(&mut self) -> Time {
+        self.caller.stopwatch.now(self.thread.process)
+    }
+
+    #[inline(always)]
     pub(super) fn send(&mut self, record: Record) -> Option<()> {
         self.caller.outbox.send(self.thread, record).then_some(())
     }
@@ -118,7 +123,7 @@ impl Call<'_> {
 
     /// None for a stream that is being captured: what is put on it does not run. None too during a pause,
     /// when this makes the call.
-    #[inline]
+    #[inline(always)]
     pub(super) fn lane(&mut self, stream: StreamHandle) -> Option<Lane> {
         let (gpu, stream) = (self.gpu()?, self.resolve(stream));
         if gpu.captures.load(Ordering::Acquire) > 0 && self.is_capturing(stream) != Some(false) {
@@ -151,18 +156,19 @@ impl Call<'_> {
         })
     }
 
-    #[inline]
+    #[inline(always)]
     fn enter(&mut self, awaits: Target) -> Option<CallSite> {
         self.end_polling();
         let call = self.site()?;
-        self.send(Record::Enter { at: os::now(), call, awaits, reused: false })?;
+        let at = self.now();
+        self.send(Record::Enter { at, call, awaits, reused: false })?;
         Some(call)
     }
 
     /// Like [`Self::enter`], for a launch that may borrow an earlier one's stack. A sample may not.
     #[inline]
     fn enter_routine(&mut self, awaits: Target, kind: KindId) -> Option<(CallSite, Phase)> {
-        let verdict = self.caller.reuse.judge(kind);
+        let verdict = self.caller.reuse.judge(kind, || self.caller.stopwatch.now(self.thread.process));
         if let Verdict::Reuse { stack, at } = verdict {
             let call = CallSite { stack, api: self.api };
             self.end_polling();
@@ -190,10 +196,8 @@ impl Call<'_> {
     pub(super) fn wait_for(&mut self, target: Target, kind: WaitKind) -> Option<CallSite> {
         let site = self.enter(target)?;
         let succeeded = self.run_as(Phase::Call { site, waits: true }, None).ok();
-        self.send(Record::Waited {
-            at: os::now(),
-            kind: if succeeded.is_some() { kind } else { WaitKind::Possible },
-        })?;
+        let at = self.now();
+        self.send(Record::Waited { at, kind: if succeeded.is_some() { kind } else { WaitKind::Possible } })?;
         succeeded.map(|()| site)
     }
 
@@ -246,7 +250,7 @@ impl Call<'_> {
             }
             Timer::None => None,
         };
-        let (at, work) = (os::now(), work(self));
+        let (at, work) = (self.now(), work(self));
         self.caller.reuse.last_return = at;
         self.send(Record::Submitted {
             at,
@@ -271,8 +275,9 @@ impl Call<'_> {
             return self.send(Record::Failed);
         }
         let (work, kind, wait) = (Work::HostFunction, OpKind::HostFunction, WaitKind::Slot);
+        let at = self.now();
         self.send(Record::Submitted {
-            at: os::now(),
+            at,
             stream: lane.stream,
             work,
             kind,
@@ -326,7 +331,7 @@ impl Call<'_> {
     fn order(&mut self, event: Event, stream: StreamHandle) -> Option<(Time, MarkerId, Lane)> {
         // Waiting on a captured event draws the stream into the capture, so ask about the stream afterwards.
         self.run().ok()?;
-        Some((os::now(), MarkerId(event.0 as u64), self.lane(stream)?))
+        Some((self.now(), MarkerId(event.0 as u64), self.lane(stream)?))
     }
 
     pub fn look_up(&mut self, found: *mut usize) -> Option<()> {

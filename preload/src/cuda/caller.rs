@@ -9,6 +9,7 @@ use whyidle_unwind::{RememberedStacks, Start};
 use super::driver::{Context, Function, StreamHandle};
 use super::polling::Polling;
 use super::reuse::StackReuse;
+use super::stopwatch::Stopwatch;
 use super::{Gpu, Lane};
 use crate::clock::Pacer;
 use crate::interpose::autograd::BackwardCallers;
@@ -34,6 +35,7 @@ pub struct Caller {
     /// The context is null except for default streams, whose handles all contexts share.
     pub(super) lanes: FxHashMap<(Context, StreamHandle), Lane>,
     pub(super) kernels: FxHashMap<Function, KernelName>,
+    pub(super) stopwatch: Stopwatch,
     pub(super) pacer: Pacer,
     pub(super) reuse: StackReuse,
     pub(super) tickets_issued: u32,
@@ -79,6 +81,7 @@ impl Outbox {
 }
 
 impl Caller {
+    #[cold]
     pub fn new(shared: &Shared) -> Box<Self> {
         let (ring, consumer) = rtrb::RingBuffer::new(RING_RECORDS);
         shared.calls.get_or_init(|| Mutex::new(consumer));
@@ -91,6 +94,7 @@ impl Caller {
             epoch: 0,
             lanes: FxHashMap::default(),
             kernels: FxHashMap::default(),
+            stopwatch: Stopwatch::default(),
             pacer: Pacer::new(),
             reuse: StackReuse::new(),
             tickets_issued: 0,
@@ -117,7 +121,7 @@ impl Caller {
 
     /// `start` is a point in a function that is still running on this thread.
     #[inline]
-    pub(super) fn capture_stack(&mut self, thread: &Thread, start: Start) -> Option<StackId> {
+    pub(super) fn capture_stack(&mut self, thread: &Thread, start: &Start) -> Option<StackId> {
         self.tell_ranges(thread);
         let define = |id, stack: whyidle_unwind::Stack<'_>| {
             self.reuse.defined(StackId(id), stack.frames.len());

@@ -36,7 +36,13 @@ impl Call<'_> {
     #[inline]
     pub(super) fn kernel_name(&mut self, gpu: &Gpu, kernel: Function) -> KernelName {
         let symbol = self.thread.launched_symbol.replace(std::ptr::null());
-        let name = *self.caller.kernels.entry(kernel).or_insert_with(|| {
+        let known = self.caller.kernels.get(&kernel).copied();
+        known.unwrap_or_else(|| self.learn_kernel_name(gpu, kernel, symbol))
+    }
+
+    #[cold]
+    fn learn_kernel_name(&mut self, gpu: &Gpu, kernel: Function, symbol: *const c_char) -> KernelName {
+        let name = {
             let mut name = std::ptr::null();
             // SAFETY: the program is launching the handle. It is a function or a library's kernel, and the
             // driver refuses the question that does not fit.
@@ -48,10 +54,10 @@ impl Call<'_> {
                     .or_else(|| gpu.driver.cuKernelGetName(&mut name, kernel).ok());
                 gpu.kernels.intern(found.map_or(symbol, |()| name))
             }
-        });
+        };
         // Before the call the handle may be bad, and CUPTI has yet to name it.
-        if self.status.is_none() {
-            self.caller.kernels.remove(&kernel);
+        if self.status.is_some() {
+            self.caller.kernels.insert(kernel, name);
         }
         name
     }

@@ -14,6 +14,7 @@ mod paused;
 mod polling;
 mod reuse;
 pub mod runtime;
+mod stopwatch;
 mod streams;
 mod table;
 
@@ -47,6 +48,7 @@ pub struct Gpu {
     pub kernels: &'static KernelNames,
     pub registry: Mutex<Registry>,
     graphs: Graphs,
+    counter_is_sound: bool,
     /// Stream captures under way. While there are none, no stream needs asking.
     captures: AtomicU32,
     /// Raised when a handle may have been freed, which empties the threads' caches.
@@ -85,6 +87,7 @@ impl Gpu {
                 kernels,
                 registry: Mutex::default(),
                 graphs: Graphs::default(),
+                counter_is_sound: stopwatch::counter_is_sound(),
                 captures: AtomicU32::new(0),
                 epoch: AtomicU32::new(0),
             }

@@ -5,7 +5,7 @@ use whyidle_blame::{Target, Time, WaitKind};
 use super::call::{Awaited, Call};
 use super::driver::Status;
 use crate::collector::LATENESS;
-use crate::os::{self, MICROSECOND, between};
+use crate::os::{MICROSECOND, between};
 use crate::record::{CallSite, Record};
 
 /// Not-ready queries of one handle this close together are a wait.
@@ -36,9 +36,9 @@ impl Call<'_> {
         if crate::capture::hooks_pass_by() {
             return None;
         }
-        let entry = os::now();
+        let entry = self.now();
         let status = self.run();
-        let exit = os::now();
+        let exit = self.now();
         let polling = &mut self.caller.polling;
         let slot = polling.recent.iter().position(|query| query.is_some_and(|query| query.0 == awaited));
         let earlier = slot
@@ -82,7 +82,7 @@ impl Call<'_> {
         let Stretch { entry, exit, call, target, .. } = self.caller.polling.stretch.take()?;
         self.caller.polling.covered = exit;
         // The last scrap of a loop given up long ago is past its time.
-        (between(exit, os::now()) < LATENESS / 2).then_some(())?;
+        (between(exit, self.now()) < LATENESS / 2).then_some(())?;
         self.send(Record::Polled { entry, exit, call, target, kind })
     }
 }

@@ -57,13 +57,13 @@ impl StackReuse {
     }
 
     #[inline]
-    pub fn judge(&mut self, kind: KindId) -> Verdict {
+    pub fn judge(&mut self, kind: KindId, now: impl FnOnce() -> Time) -> Verdict {
         let Some(&Drawn { launches: ALWAYS_FIRST, stack: Some(stack) }) =
             self.by_kind.get(usize::from(kind.0))
         else {
             return Verdict::Draw;
         };
-        let at = os::now();
+        let at = now();
         if os::between(self.last_return, at) > LULL {
             Verdict::Capture
         } else if self.random.u8(..DRAW) == 0 {

@@ -47,7 +47,7 @@ impl RuntimeCopy {
             let transfer =
                 Copy::new(Side::Unified(self.from), Side::Unified(self.to), self.bytes).classify(driver);
             let transfer = Transfer { inferred: self.kind == KIND_DEFAULT, ..transfer };
-            let call = CallSite { stack: caller.capture_stack(thread, start)?, api: Api::cuMemcpy };
+            let call = CallSite { stack: caller.capture_stack(thread, &start)?, api: Api::cuMemcpy };
             (transfer.direction == Direction::HostToHost)
                 .then(|| caller.outbox.send(thread, transfer.record(call, transfer.work(), None)))
         });

@@ -161,6 +161,11 @@ impl Call<'_> {
         if let Some(&lane) = self.caller.lanes.get(&(current, handle)) {
             return Some(lane);
         }
+        self.learn_lane(gpu, current, handle)
+    }
+
+    #[cold]
+    fn learn_lane(&mut self, gpu: &Gpu, current: Context, handle: StreamHandle) -> Option<Lane> {
         let lane = lock(&gpu.registry).lane(gpu.driver, current, handle, self.thread)?;
         self.caller.lanes.insert((current, handle), lane);
         Some(lane)

@@ -76,7 +76,7 @@ fn begin_pass(thread: &Thread) {
             true
         };
         // SAFETY: the start and the bounds are this thread's.
-        let id = unsafe { stacks.capture(thread.process.modules, start, thread.shared.stack, define) }?;
+        let id = unsafe { stacks.capture(thread.process.modules, &start, thread.shared.stack, define) }?;
         let pass = ids[id as usize].map(|caller| Pass { caller, ranges: thread.shared.ranges.path() });
         let passes = &mut lock(log).passes;
         if pass.is_none() {

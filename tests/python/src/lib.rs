@@ -42,7 +42,7 @@ impl Caller {
             true
         };
         // SAFETY: this thread's frame and bounds.
-        unsafe { self.stacks.capture(&MODULES, Start::here(), self.bounds, define) }.unwrap()
+        unsafe { self.stacks.capture(&MODULES, &Start::here(), self.bounds, define) }.unwrap()
     }
 }
 

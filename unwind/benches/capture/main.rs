@@ -92,7 +92,7 @@ fn compare(case: &Case, build: &str, library: &Chains, modules: &Modules, libunw
                 stack.whole && stack.frames.len() > DEPTH
             };
             // SAFETY: this thread's frame and bounds.
-            black_box(unsafe { remembered.capture(modules, Start::here(), bounds, define) }.unwrap());
+            black_box(unsafe { remembered.capture(modules, &Start::here(), bounds, define) }.unwrap());
         },
         // SAFETY: as above.
         &mut || assert!(unsafe { unwinder.unwind(modules, Start::here(), bounds) }.whole),
@@ -123,7 +123,7 @@ fn first_capture(library: &Chains) {
             time = timed(|| {
                 // SAFETY: this thread's frame and bounds.
                 let id =
-                    unsafe { remembered.capture(&modules, Start::here(), bounds, |_, stack| stack.whole) };
+                    unsafe { remembered.capture(&modules, &Start::here(), bounds, |_, stack| stack.whole) };
                 assert_eq!(id, Some(0));
             });
         });

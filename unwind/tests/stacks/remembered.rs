@@ -31,7 +31,7 @@ impl<'a> Recorder<'a> {
             self.accepts
         };
         // SAFETY: this thread's frame and bounds.
-        let id = unsafe { self.stacks.capture(&self.scene.modules, Start::here(), self.bounds, define) }?;
+        let id = unsafe { self.stacks.capture(&self.scene.modules, &Start::here(), self.bounds, define) }?;
         Some((id, self.defined[&id] == self.scene.take_without_refresh()))
     }
 
