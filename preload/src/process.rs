@@ -37,6 +37,8 @@ pub struct Process {
     pub stderr: Stderr,
     pub collector: Control,
     pub gpu: OnceLock<Gpu>,
+    /// A thread that the collector had stopped reading has something to tell.
+    pub stirred: AtomicBool,
     pub backward: BackwardPasses,
     /// A fork made it, and it has run no other program since.
     pub is_forked: bool,
@@ -136,6 +138,7 @@ impl Process {
             stderr: parent.map_or_else(Stderr::new, |parent| parent.stderr.for_child()),
             collector: Control::default(),
             gpu: OnceLock::new(),
+            stirred: AtomicBool::new(false),
             backward: BackwardPasses::default(),
             is_forked: parent.is_some(),
             was_sampled: AtomicBool::new(false),

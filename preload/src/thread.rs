@@ -81,6 +81,8 @@ pub struct Shared {
     /// One of the threads on which PyTorch runs backward passes.
     pub runs_backward: AtomicBool,
     pub dither: Dithering,
+    /// It has slept so long that the collector reads it only now and then.
+    pub dormant: AtomicBool,
     pub ending: OnceLock<Ending>,
     pub ranges: ThreadRanges,
     /// CPU time that passed while capture was paused, in nanoseconds.
@@ -183,6 +185,7 @@ impl Thread {
             lost_calls: AtomicBool::new(false),
             runs_backward: AtomicBool::new(false),
             dither: Dithering::default(),
+            dormant: AtomicBool::new(false),
             ending: OnceLock::new(),
             ranges: ThreadRanges::default(),
             paused_cpu: AtomicU64::new(0),
@@ -227,10 +230,17 @@ impl Thread {
         let result = os::contain(|| {
             // SAFETY: only this thread gets here, and the phase keeps it from doing so twice at once.
             let caller = unsafe { &mut *self.caller.get() };
-            work(caller.get_or_insert_with(|| Caller::new(&self.shared)))
+            work(caller.get_or_insert_with(|| Caller::new(self)))
         });
         self.set_phase(Phase::Program);
         result
+    }
+
+    /// Has the collector read this thread at its next tick. Safe in a signal handler.
+    pub fn stir(&self) {
+        if self.shared.dormant.load(Ordering::SeqCst) {
+            self.process.stirred.store(true, Ordering::SeqCst);
+        }
     }
 
     /// Books the time that `work` takes to whyidle. Safe in a signal handler, and within a hook.
@@ -262,6 +272,7 @@ impl Thread {
         unsafe { libc::prctl(libc::PR_GET_NAME, name.as_mut_ptr()) };
         let name = std::ffi::CStr::from_bytes_until_nul(&name).unwrap_or_default().to_string_lossy().into();
         self.shared.ending.get_or_init(|| Ending { at: os::now(), cpu_time: os::own_cpu_time(), name });
+        self.stir();
         // SAFETY: it was leaked by `begin_on`, and neither hooks nor the handler can find it any more.
         drop(unsafe { Box::from_raw(std::ptr::from_ref(self).cast_mut()) });
         process.thread_ends();

@@ -1,9 +1,8 @@
 //! The calling-context tree of a live process, shared by all its threads.
 
-use std::collections::BTreeMap;
 use std::hash::Hash;
 
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashMap;
 
 use crate::{Frame, MetricInfo, Module, Node, Row, Thread, Threads};
 
@@ -92,44 +91,41 @@ impl Tree {
     }
 
     /// Packs threads whose rows hold this tree's [`NodeId`]s with just the nodes, frames and modules that
-    /// they use. Repeated rows are summed. The cost follows what is kept, not the size of the tree.
+    /// they use. Repeated rows are summed. It runs in the target at every save, so it builds no index.
     pub fn extract(&self, metrics: Vec<MetricInfo>, mut threads: Vec<Thread>) -> Threads {
-        let mut kept = Tree::new();
-        let mut renumbered = FxHashMap::default();
-        for (number, node) in self.ancestry(threads.iter().flat_map(|thread| &thread.rows)) {
-            let frame = self.copy_frame(node.frame, &mut kept);
-            let parent = node.parent.and_then(|parent| renumbered.get(&parent).copied());
-            renumbered.insert(number, kept.child(parent, frame));
+        let (mut kept, mut nodes) = (Tree::new(), Vec::new());
+        let mut frames = FxHashMap::default();
+        let used = self.ancestry(threads.iter().flat_map(|thread| &thread.rows));
+        let renumber = |number| used.binary_search(&number).ok().map(|index| index as u32);
+        for node in used.iter().map(|&number| self.nodes()[number as usize]) {
+            let frame = *frames.entry(node.frame).or_insert_with(|| self.copy_frame(node.frame, &mut kept));
+            nodes.push(Node { parent: node.parent.and_then(renumber), frame: frame.0 });
         }
-        for thread in &mut threads {
-            let mut sums = BTreeMap::<_, u64>::new();
-            for row in &thread.rows {
-                let Some(node) = renumbered.get(&row.node) else { continue };
-                let sum = sums.entry((node.0, row.metric, row.device, row.stream)).or_default();
-                *sum = sum.saturating_add(row.amount);
-            }
-            thread.rows = sums
-                .into_iter()
-                .map(|((node, metric, device, stream), amount)| Row { node, metric, device, stream, amount })
-                .collect();
+        for Thread { rows, .. } in &mut threads {
+            let key = |row: &Row| (row.node, row.metric, row.device, row.stream);
+            rows.retain_mut(|row| renumber(row.node).map(|node| row.node = node).is_some());
+            rows.sort_unstable_by_key(key);
+            rows.dedup_by(|repeat, first| {
+                let same = key(repeat) == key(first);
+                first.amount = first.amount.saturating_add(if same { repeat.amount } else { 0 });
+                same
+            });
         }
-        let (modules, frames, nodes) = (kept.modules.values, kept.frames.values, kept.nodes.values);
-        Threads { metrics, modules, frames, nodes, threads }
+        Threads { metrics, modules: kept.modules.values, frames: kept.frames.values, nodes, threads }
     }
 
-    /// The nodes of these rows and all their ancestors, parents first.
-    fn ancestry<'a>(&self, rows: impl Iterator<Item = &'a Row>) -> Vec<(u32, Node)> {
-        let mut seen = FxHashSet::default();
-        let mut used = Vec::new();
+    /// The numbers of these rows' nodes and all their ancestors, in order.
+    fn ancestry<'a>(&self, rows: impl Iterator<Item = &'a Row>) -> Vec<u32> {
+        let (mut seen, mut used) = (vec![false; self.len()], Vec::new());
         for row in rows {
             let mut next = Some(row.node);
-            while let Some(number) = next.filter(|&number| seen.insert(number)) {
-                let Some(&node) = self.nodes().get(number as usize) else { break };
-                used.push((number, node));
-                next = node.parent;
+            while let Some(number) = next.filter(|&number| seen.get(number as usize) == Some(&false)) {
+                seen[number as usize] = true;
+                used.push(number);
+                next = self.nodes()[number as usize].parent;
             }
         }
-        used.sort_unstable_by_key(|&(number, _)| number);
+        used.sort_unstable();
         used
     }
 

@@ -14,6 +14,7 @@ mod tap;
 mod timeline;
 
 use std::collections::BTreeMap;
+use std::sync::atomic::Ordering::SeqCst;
 
 use whyidle_blame::estimate::Estimator;
 use whyidle_blame::{Event, ThreadId, Time};
@@ -105,7 +106,12 @@ impl Collector {
         // Before the rings, so that the calls behind these timings are nearly always known when they are joined.
         let told_until = process.gpu.get().filter(|_| settling).map(|gpu| books.joiner.fetch(&gpu.clock));
         taps.append(&mut lock(&process.newcomers));
+        let read_all = process.stirred.swap(false, SeqCst) || commanded || save.is_some();
         taps.retain_mut(|tap| {
+            if now < tap.dormant_until && !read_all {
+                tap.outside_hooks = now;
+                return true;
+            }
             let alive = tap.read(books, now);
             if !alive {
                 books.ranges.thread_ended(tap);

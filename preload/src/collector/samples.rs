@@ -15,7 +15,7 @@ use crate::thread::{Phase, Shared};
 
 /// A sleeper is looked at after this share of the time it has slept, up to a limit. Hundreds are then cheap.
 const BACK_OFF: u64 = 16;
-const LONGEST_LOOK_AWAY: u64 = 64 * MILLISECOND;
+const LONGEST_LOOK_AWAY: u64 = 200 * MILLISECOND;
 
 /// From the timer's interrupt to our handler, in a virtual machine. The GPU goes on meanwhile, so a sample
 /// near the end of a wait would seem to fall in the gap that follows.
@@ -113,6 +113,13 @@ impl Samples {
         });
     }
 
+    /// A thread that feeds a GPU is always watched: a short gap would otherwise go unexplained.
+    pub fn next_look(&self, calls: &Calls) -> Time {
+        let looked = self.looked.0;
+        let asleep = self.stay.filter(|_| !calls.any()).map_or(0, |stay| between(stay.since, looked));
+        Time(looked.0 + (asleep / BACK_OFF).min(LONGEST_LOOK_AWAY))
+    }
+
     /// A point sample at an instant that the thread cannot foresee. False if the thread is gone.
     pub fn look_from_outside(&mut self, books: &mut Books, shared: &Shared, calls: &Calls) -> bool {
         let (now, (last, last_cpu_time)) = (os::now(), self.looked);
@@ -123,9 +130,7 @@ impl Samples {
             return true;
         }
         let (elapsed, period) = (between(last, now), books.process.sample_period());
-        // A thread that feeds a GPU is always watched: a short gap would otherwise go unexplained.
-        let asleep = self.stay.filter(|_| !calls.any()).map_or(0, |stay| between(stay.since, now));
-        if elapsed < (asleep / BACK_OFF).min(LONGEST_LOOK_AWAY).max(period / 2) {
+        if now < self.next_look(calls) || elapsed < period / 2 {
             return true;
         }
         let Some(cpu_time) = shared.tid.cpu_time() else { return false };

@@ -1,6 +1,8 @@
 //! The collector's end of one thread.
 
+use std::cell::OnceCell;
 use std::sync::Arc;
+use std::sync::atomic::Ordering::SeqCst;
 
 use whyidle_blame::{Nanos, ThreadId, Time};
 
@@ -14,12 +16,19 @@ use crate::thread::{Phase, Shared};
 /// With less CPU time than this, and no CUDA call, a thread shares a file and loses its name when it ends.
 const NOTABLE_CPU_TIME: u64 = 100 * MILLISECOND;
 
+/// A thread that need not be looked at for this long is not read either.
+const DORMANT: u64 = 10 * MILLISECOND;
+
 pub struct Tap {
     shared: Arc<Shared>,
     pub(super) calls: Calls,
     samples: Samples,
     /// When it was last seen with no record half made.
     pub(super) outside_hooks: Time,
+    /// A long sleeper need not be read before then, unless it stirs.
+    pub(super) dormant_until: Time,
+    /// Kept while it sleeps.
+    name: OnceCell<String>,
 }
 
 impl Tap {
@@ -30,6 +39,8 @@ impl Tap {
             samples: Samples::new(ring, now, cpu_time),
             shared,
             outside_hooks: now,
+            dormant_until: now,
+            name: OnceCell::new(),
         }
     }
 
@@ -46,12 +57,9 @@ impl Tap {
     }
 
     pub(super) fn name(&self) -> String {
-        self.shared
-            .ending
-            .get()
-            .map(|ending| ending.name.clone())
-            .or_else(|| blocked::name(self.tid()))
-            .unwrap_or_default()
+        self.shared.ending.get().map(|ending| ending.name.clone()).unwrap_or_else(|| {
+            self.name.get_or_init(|| blocked::name(self.tid()).unwrap_or_default()).clone()
+        })
     }
 
     pub(super) fn is_notable(&self) -> bool {
@@ -82,8 +90,19 @@ impl Tap {
         match ending {
             Some(ending) => self.samples.close(books, &self.shared, ending.at, ending.cpu_time),
             None => {
-                return self.samples.look_from_outside(books, &self.shared, &self.calls)
-                    || self.shared.ending.get().is_some();
+                let is_there = self.samples.look_from_outside(books, &self.shared, &self.calls);
+                let next_look = self.samples.next_look(&self.calls);
+                self.dormant_until =
+                    if os::between(now, next_look) > DORMANT && self.shared.calls.get().is_none() {
+                        next_look
+                    } else {
+                        now
+                    };
+                self.shared.dormant.store(self.dormant_until > now, SeqCst);
+                if backlog > 0 || self.calls.any() || self.dormant_until <= now {
+                    self.name.take();
+                }
+                return is_there || self.shared.ending.get().is_some();
             }
         }
         false

@@ -16,7 +16,7 @@ use crate::interpose::autograd::BackwardCallers;
 use crate::os;
 use crate::ranges::PathId;
 use crate::record::{KernelName, Record, StackId};
-use crate::thread::{Shared, Thread};
+use crate::thread::Thread;
 
 /// Some 30 ms of the fastest launching. The collector empties it every few.
 const RING_RECORDS: usize = 16 * 1024;
@@ -82,9 +82,10 @@ impl Outbox {
 
 impl Caller {
     #[cold]
-    pub fn new(shared: &Shared) -> Box<Self> {
+    pub fn new(thread: &Thread) -> Box<Self> {
         let (ring, consumer) = rtrb::RingBuffer::new(RING_RECORDS);
-        shared.calls.get_or_init(|| Mutex::new(consumer));
+        thread.shared.calls.get_or_init(|| Mutex::new(consumer));
+        thread.stir();
         Box::new(Self {
             outbox: Outbox { ring, stalled: false },
             backward: BackwardCallers::default(),

@@ -91,6 +91,7 @@ pub unsafe fn take_sample(thread: &Thread, info: &libc::siginfo_t, interrupted: 
         if !state.ring.push(at, weight, phase, thread.shared.ranges.path(), stack) {
             thread.process.quality.lost_samples.add(1);
         }
+        thread.stir();
         thread.process.stderr.print_pending();
     };
     // SAFETY: the memory is aligned, as large as the unwinder asks, and in no other use.
