@@ -119,6 +119,21 @@ def through_native_code():
     assert names[inner - 1] == "check" and outer == caller + 1, names
 
 
+def guessed_then_freed():
+    """Each function recurs until its stack is guessed, and then leaves its address to the next."""
+    addresses, rounds = set(), 300
+    for name in (f"f{number}" for number in range(rounds)):
+        scope = {"library": library}
+        exec(f"def {name}(): return library.capture()", scope)  # noqa: S102
+        function = scope.pop(name)
+        addresses.add(id(function.__code__))
+        for number in [function() for _ in range(30)]:
+            innermost = next(frame[0] for frame in rows(library.describe(number)) if len(frame) == 3)
+            assert innermost == name, (innermost, name)
+        del function
+    assert len(addresses) < rounds, "no address was reused"
+
+
 for _ in range(1500):
     descend([choice(WAYS) for _ in range(choice([1, 2, 5]))])
 ids.clear()
@@ -127,6 +142,7 @@ for _ in range(200):
 [numbers] = ids.values()
 assert len(set(numbers[100:])) == 1, "a stack that recurs keeps its id"
 through_native_code()
+guessed_then_freed()
 thread = threading.Thread(target=descend, args=[WAYS])
 before = len(ids)
 thread.start()
