@@ -94,10 +94,11 @@ pub struct Run {
 }
 
 #[derive(Debug, Args)]
+#[command(allow_missing_positional = true)]
 pub struct Ctl {
-    /// A run, or a directory of runs to steer the newest of
+    /// A run, or a directory of runs to steer the newest of [default: whyidle-out]
     #[arg(value_name = "DIR")]
-    pub directory: PathBuf,
+    directory: Option<PathBuf>,
     #[arg(value_name = "COMMAND", ignore_case = true)]
     pub order: Order,
     /// How long to wait for every process to answer
@@ -200,6 +201,10 @@ impl Where {
     fn settings_with(&self, mut options: Vec<Override>) -> Result<Settings, Failure> {
         options.push(("--output", variable::OUTPUT, self.output.clone().map(Into::into)));
         options.push(("--cupti", variable::CUPTI, self.cupti.clone().map(Into::into)));
+        // An empty variable counts as unset, but an empty option is more likely a script's mistake.
+        if let Some((option, ..)) = options.iter().find(|(.., value)| *value == Some(OsString::new())) {
+            return Err(Failure::usage(format!("{option} is empty, but needs a value")));
+        }
         let given = |name| options.iter().find(|(_, variable, value)| *variable == name && value.is_some());
         let (settings, errors) = Settings::from_lookup(|name| {
             given(name).map_or_else(|| std::env::var_os(name), |option| option.2.clone())
@@ -234,10 +239,20 @@ impl Run {
 }
 
 impl Source {
-    /// Where `run` would have put it, if none is named.
     pub fn directory(&self) -> PathBuf {
-        self.directory.clone().unwrap_or_else(|| Settings::from_env().0.output)
+        self.directory.clone().unwrap_or_else(default_directory)
     }
+}
+
+impl Ctl {
+    pub fn directory(&self) -> PathBuf {
+        self.directory.clone().unwrap_or_else(default_directory)
+    }
+}
+
+/// Where `run` would write.
+fn default_directory() -> PathBuf {
+    Settings::from_env().0.output
 }
 
 fn time(text: &str) -> Result<Duration, &'static str> {

@@ -34,7 +34,7 @@ struct Roll {
 }
 
 pub fn ctl(arguments: &Ctl) -> Result<(), Failure> {
-    let run = Run::find(&arguments.directory)?;
+    let run = Run::find(&arguments.directory())?;
     let directory = run.directory();
     if fs::metadata(directory).is_ok_and(|run| run.uid() != geteuid().as_raw()) {
         let run = directory.display();

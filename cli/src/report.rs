@@ -43,6 +43,9 @@ pub fn export(arguments: &Export) -> Result<(), Failure> {
     for notice in profile.notices() {
         output::warn(&notice);
     }
+    if profile.is_zero(metric) {
+        output::warn("the export is empty, because that metric is zero here");
+    }
     let write = |out: &mut dyn Write| match arguments.format {
         Format::Folded => folded::write(&profile, metric, out),
     };

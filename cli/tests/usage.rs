@@ -18,6 +18,9 @@ fn a_mistake_is_named_before_the_job_starts_and_leaves_nothing() {
     for (options, command, status, message) in [
         (&[][..], &["absent"][..], 127, "cannot run absent: command not found"),
         (&[], &["./file"], 126, "cannot run ./file: Permission denied"),
+        (&[], &["touch started"], 127, "leave out the quotes"),
+        (&[], &["A=1", "touch", "started"], 127, "to set a variable"),
+        (&["--capture-range", ""], &job, 2, "--capture-range is empty"),
         (&["-o", "file/out"], &job, 1, "Choose another directory with -o"),
         (&["--rate", "0"], &job, 2, "--rate is \"0\", but must be a whole number of Hz from 1 to 1000"),
         (&["--gpu-clock", "sundial"], &job, 2, "must be auto, cupti or events"),
@@ -112,6 +115,16 @@ fn a_closed_pipe_is_no_error_and_a_wrong_metric_is() {
     );
     let (code, said) = outcome(&mut sandbox.whyidle(&["report", ".", "--top-down", "speed"]));
     assert!(code == Some(2) && said.contains("the metrics are cpu_time, "), "{said}");
+}
+
+#[test]
+fn ctl_and_export_find_the_default_run_and_say_when_there_is_nothing_to_do() {
+    let sandbox = Sandbox::new();
+    stdout(&mut sandbox.whyidle(&["run", "true"]));
+    let (code, said) = outcome(&mut sandbox.whyidle(&["ctl", "start"]));
+    assert!(code == Some(1) && said.contains("has ended"), "{said}");
+    let (code, said) = outcome(&mut sandbox.whyidle(&["export", "--format=folded", "--metric=gpu_time"]));
+    assert!(code == Some(0) && said.contains("the export is empty"), "{said}");
 }
 
 #[test]

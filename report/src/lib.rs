@@ -37,6 +37,11 @@ pub enum Error {
         .0.display()
     )]
     NoProfile(PathBuf),
+    #[error(
+        "{} is empty: its job has saved nothing, or it is no run. To read an older run, name its directory",
+        .0.display()
+    )]
+    Empty(PathBuf),
     #[error("no profile in {} can be read. {problem}", path.display())]
     Unreadable { path: PathBuf, problem: String },
     #[error("there is no metric {name:?}; the metrics are {known}")]

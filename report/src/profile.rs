@@ -54,6 +54,7 @@ impl Profile {
         if facts.processes.is_empty() {
             return Err(match facts.left_out.into_iter().next() {
                 Some(problem) => Error::Unreadable { path: directory, problem },
+                None if run.endings.is_empty() && run.processes.is_empty() => Error::Empty(directory),
                 None => Error::NoProfile(directory),
             });
         }
@@ -97,6 +98,10 @@ impl Profile {
     /// The metric to show when none is asked for.
     pub fn main_metric(&self) -> MetricId {
         if self.used_gpu() { Metric::GpuIdleCause } else { Metric::CpuTime }.into()
+    }
+
+    pub fn is_zero(&self, metric: MetricId) -> bool {
+        self.total(metric) == Amount(0)
     }
 
     /// The metric that a report opens with: the side that waited longer. Where the GPU's feeder is a library's

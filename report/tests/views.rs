@@ -7,7 +7,7 @@ use serde_json::json;
 use tempfile::TempDir;
 use whyidle_blame::Metric::{self, *};
 use whyidle_profile::{Ending, GpuClock, ProcessFiles, State, quality};
-use whyidle_report::text::View;
+use whyidle_report::text::{self, Style, View};
 use whyidle_report::{Options, Profile, Run};
 
 /// A loop that loads, copies, launches and waits.
@@ -56,6 +56,26 @@ fn trees_and_tables_give_the_evidence() {
     let views = [View::TopDown(GpuTime.into()), View::BottomUp(CpuIdleCause.into())];
     let views = [&views[..], &[View::Kernels, View::Streams, View::Transfers]].concat();
     assert_screen(screen(&read(training()), &views), "evidence.txt");
+}
+
+#[test]
+fn a_narrow_terminal_keeps_what_matters() {
+    let narrow = |view, width| {
+        let style = Style { base: Some(fixtures()), width, ..Style::default() };
+        let screen = written(|out| text::write(&read(training()), &[view], &style, out));
+        assert!(screen.lines().all(|line| line.chars().count() <= width), "{screen}");
+        screen
+    };
+    assert!(narrow(View::Transfers, 80).contains("HtoD (pageable)  launcher.cpp:17"));
+    assert!(narrow(View::Brief, 80).contains("░  busy"));
+}
+
+#[test]
+fn an_empty_directory_is_not_taken_for_a_job_that_failed() {
+    let runs = TempDir::new().unwrap();
+    std::fs::create_dir(runs.path().join("plots")).unwrap();
+    let error = Profile::read(&Run::find(runs.path()).unwrap(), &Options::default()).err().unwrap();
+    assert!(error.to_string().contains("plots is empty"), "{error}");
 }
 
 #[test]

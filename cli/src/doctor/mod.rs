@@ -118,13 +118,11 @@ fn tick_rate(settings: &Settings) -> Check {
     let step = ClockId::CLOCK_MONOTONIC_COARSE.res().map_or(Duration::ZERO, Duration::from);
     let hz = step.as_secs_f64().recip().round();
     if hz >= f64::from(settings.rate_hz) {
-        return Check::good("sampling", format!("running threads can be sampled at up to {hz} Hz"));
+        return Check::good("sampling", format!("the kernel ticks at {hz} Hz, which is fast enough"));
     }
     Check::limited(
         "sampling",
-        format!(
-            "the kernel's tick holds sampling to {hz} Hz, so totals are right but shares settle more slowly"
-        ),
+        format!("the kernel ticks at only {hz} Hz, so totals are right but shares may settle more slowly"),
         "profile for longer, or use a kernel with a higher CONFIG_HZ",
     )
 }

@@ -22,6 +22,12 @@ pub fn failure(name: &OsStr, error: &io::Error) -> Failure {
         io::ErrorKind::NotFound if !name.as_bytes().contains(&b'/') && PathBuf::from(name).is_file() => {
             (127, format!("command not found; for the file here, write ./{}", name.display()))
         }
+        io::ErrorKind::NotFound if name.as_bytes().contains(&b' ') => {
+            (127, "command not found; leave out the quotes, or use sh -c".to_owned())
+        }
+        io::ErrorKind::NotFound if name.as_bytes().contains(&b'=') => {
+            (127, "command not found; to set a variable, put it before whyidle".to_owned())
+        }
         io::ErrorKind::NotFound => (127, "command not found".to_owned()),
         _ => (126, error.to_string()),
     };

@@ -14,6 +14,8 @@ use crate::charges::Amount;
 use crate::tables::{self, Work};
 
 const DEFAULT_ROWS: usize = 30;
+/// Below this width, transfers go without their rate and function so that their kind and line stay legible.
+const ROOM_FOR_TRANSFERS: usize = 100;
 
 impl Page<'_> {
     pub(super) fn kernels(&mut self) -> io::Result<()> {
@@ -46,11 +48,12 @@ impl Page<'_> {
 
     pub(super) fn transfers(&mut self) -> io::Result<()> {
         let (contexts, base) = (&self.profile.contexts, self.style.base.as_deref());
+        let wide = self.style.width >= ROOM_FOR_TRANSFERS;
         let rows = tables::transfers(self.profile).into_iter().map(|(site, work)| {
             let kind = site.operation.or(site.call).map_or("", |id| &contexts.label(id).name);
             // A graph's time is not that of its copies alone.
             let timed = work.gpu_time > Amount(0) && kind.starts_with("memcpy");
-            let rate = if timed { bandwidth(work.bytes, work.gpu_time) } else { String::new() };
+            let rate = if timed && wide { bandwidth(work.bytes, work.gpu_time) } else { String::new() };
             let frame = contexts.label(site.frame);
             let numbers = [
                 bytes(work.bytes),
@@ -59,9 +62,17 @@ impl Page<'_> {
                 rate,
                 seconds(work.cpu_idle_cause),
             ];
-            numbers.into_iter().chain([kind.to_owned(), frame.name.to_string(), place(frame, base)]).collect()
+            let (function, place) = (frame.name.to_string(), place(frame, base));
+            let names = if wide {
+                [kind.to_owned(), function, place]
+            } else {
+                let from = if frame.line.is_some() { place } else { function };
+                [kind.trim_start_matches("memcpy ").to_owned(), String::new(), from]
+            };
+            numbers.into_iter().chain(names).collect()
         });
-        let titles = ["bytes", "copies", "GPU time", "rate", "CPU waited", "kind", "from"];
+        let [rate, function, place] = if wide { ["rate", "from", ""] } else { ["", "", "from"] };
+        let titles = ["bytes", "copies", "GPU time", rate, "CPU waited", "kind", function, place];
         self.table(
             "Transfers",
             &[Number, Number, Number, Number, Number, Detail, Function, Place],

@@ -3,14 +3,15 @@
 use std::io;
 
 use rustc_hash::FxHashMap;
+use unicode_width::UnicodeWidthStr;
 use whyidle_blame::Metric;
 use whyidle_profile::GpuClock;
 
-use super::Page;
 use super::grid::{Column, Tone};
 use super::names::{fit_start, place};
 use super::shorten::fit_function;
 use super::units::{count, percent, seconds};
+use super::{Page, wrap};
 use crate::account;
 use crate::charges::{Account, Amount, tally};
 use crate::contexts::Site;
@@ -125,7 +126,7 @@ impl Page<'_> {
             self.device(device)?;
         }
         for line in account::footnotes(self.profile) {
-            self.line(&[(Tone::Faint, &format!("  {line}"))])?;
+            self.footnote(&line)?;
         }
         if devices.len() > shown {
             self.heading("", &format!("{} more GPUs", devices.len() - shown))?;
@@ -150,18 +151,24 @@ impl Page<'_> {
         if words.is_empty() {
             return self.line(&[(Tone::Plain, "  No operation was timed.")]);
         }
-        self.line(&[
-            (Tone::Plain, &format!("  {}  ", String::from_iter(bar))),
-            (Tone::Strong, &words.join(", ")),
-        ])?;
+        let (mut bar, words) = (format!("  {}  ", String::from_iter(bar)), words.join(", "));
+        if bar.width() + words.width() > self.style.width {
+            self.line(&[(Tone::Plain, &bar)])?;
+            bar = "  ".to_owned();
+        }
+        self.line(&[(Tone::Plain, &bar), (Tone::Strong, &words)])?;
         let (before, after) = (seconds(device.startup_ns), seconds(device.shutdown_ns));
         let paused =
             (device.paused_ns > Amount(0)).then(|| format!(", {} paused", seconds(device.paused_ns)));
         let paused = paused.unwrap_or_default();
-        self.line(&[(
-            Tone::Faint,
-            &format!("  apart from {before} of start-up{paused} and {after} after its last operation"),
-        )])
+        self.footnote(&format!(
+            "apart from {before} of start-up{paused} and {after} after its last operation"
+        ))
+    }
+
+    fn footnote(&mut self, text: &str) -> io::Result<()> {
+        let lines = wrap(text, self.style.width.saturating_sub(2));
+        lines.iter().try_for_each(|line| self.line(&[(Tone::Faint, &format!("  {line}"))]))
     }
 
     fn sections(&mut self, sections: &[Section], rows: usize) -> io::Result<()> {

@@ -172,7 +172,7 @@ pub fn read_with(directory: impl AsRef<Path>, options: &Options) -> Profile {
     Profile::read(&Run::find(directory.as_ref()).unwrap(), options).unwrap()
 }
 
-fn written(write: impl FnOnce(&mut Vec<u8>) -> std::io::Result<()>) -> String {
+pub fn written(write: impl FnOnce(&mut Vec<u8>) -> std::io::Result<()>) -> String {
     let mut out = Vec::new();
     write(&mut out).unwrap();
     String::from_utf8(out).unwrap()
