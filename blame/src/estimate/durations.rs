@@ -6,9 +6,9 @@ use crate::Nanos;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct KindId(pub u16);
 
-/// Timing an operation costs about 3.5 µs. One timing for this much GPU time keeps that under 1%.
-const NANOS_PER_TIMING: f64 = 500_000.0;
-const LONGEST_PERIOD: f64 = 128.0;
+/// Timing an operation costs up to 9 µs with cold caches. One timing for this much GPU time keeps that under 1%.
+const NANOS_PER_TIMING: f64 = 1_500_000.0;
+const LONGEST_PERIOD: f64 = 250.0;
 /// Averages follow about this many of the latest timings.
 const MEMORY: u32 = 32;
 /// What calibration leaves of the events' own cost, in each operation.

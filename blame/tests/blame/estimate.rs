@@ -133,8 +133,8 @@ fn long_and_varying_kinds_are_timed_more_often() {
         rig.launch_as(3, if turn % 2 == 0 { US } else { 39 * US }, true);
     }
     rig.advance(false);
-    assert_eq!([rig.periods[&0], rig.periods[&1], rig.periods[&2]], [128, 1, 25]);
-    assert!(rig.periods[&3] < 10);
+    assert_eq!([rig.periods[&0], rig.periods[&1], rig.periods[&2]], [250, 1, 75]);
+    assert!(rig.periods[&3] < 30);
 }
 
 #[test]

@@ -47,7 +47,8 @@ impl Check {
 
 pub fn doctor(arguments: &Where) -> Result<ExitCode, Failure> {
     let settings = arguments.settings()?;
-    let mut checks = vec![output_directory(&settings), blocked_threads(), starvation(), tick_rate(&settings)];
+    let mut checks =
+        vec![output_directory(&settings), blocked_threads(), starvation(), tick_rate(&settings), perf()];
     match library::place() {
         Ok(path) => {
             checks.push(Check::good("library", path.display().to_string()));
@@ -124,6 +125,25 @@ fn tick_rate(settings: &Settings) -> Check {
         "sampling",
         format!("the kernel ticks at only {hz} Hz, so totals are right but shares may settle more slowly"),
         "profile for longer, or use a kernel with a higher CONFIG_HZ",
+    )
+}
+
+/// Without it, a loop can keep step with the tick.
+fn perf() -> Check {
+    let read = |path| std::fs::read_to_string(path).unwrap_or_default();
+    let is_open =
+        read("/proc/sys/kernel/perf_event_paranoid").trim().parse().is_ok_and(|level: i32| level <= 2);
+    let (why, fix) = if !read("/proc/self/status").contains("\nSeccomp:\t0") {
+        ("a seccomp filter is in force", "in Docker, run with --security-opt seccomp=unconfined")
+    } else if !is_open && !nix::unistd::geteuid().is_root() {
+        ("perf events are forbidden", "sysctl kernel.perf_event_paranoid=2")
+    } else {
+        return Check::good("perf", "samples can fall between the kernel's ticks");
+    };
+    Check::limited(
+        "perf",
+        format!("{why}, so shares within a loop that is locked to the clock may be off"),
+        fix,
     )
 }
 

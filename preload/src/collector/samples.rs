@@ -135,7 +135,7 @@ impl Samples {
         }
         let Some(cpu_time) = shared.tid.cpu_time() else { return false };
         self.looked = (now, cpu_time);
-        self.rhythm.judge(shared, cpu_time, period);
+        self.rhythm.judge(shared, cpu_time, period, &books.process.quality);
         let off_core = elapsed.saturating_sub(cpu_time.0.saturating_sub(last_cpu_time.0));
         if cpu_time != last_cpu_time || self.stay.is_none() {
             self.stay =

@@ -22,6 +22,7 @@ const F_SETSIG: libc::c_int = 10;
 const F_SETOWN_EX: libc::c_int = 15;
 const F_OWNER_TID: libc::c_int = 0;
 const SET_PERIOD: libc::c_ulong = 0x4008_2404;
+const MAX_PERIODS_OWED: u64 = 3;
 const FLAG_CLOSE_ON_EXEC: libc::c_ulong = 8;
 /// The calling thread's tick-counted time, in all and in user mode.
 const TICKS_IN_ALL: libc::clockid_t = -4;
@@ -154,7 +155,9 @@ impl Weigher {
             claim = Some(Nanos(in_kernel.saturating_sub(in_kernel_then?)))
                 .filter(|&spent| spent + spent > cpu_time - then)?;
         }
-        let weight = claim.min(cpu_time - self.accounted);
+        // Claims are right only on average, so they are kept close to the CPU time that really passed.
+        let owed = cpu_time - self.accounted;
+        let weight = claim.clamp(owed - Nanos(MAX_PERIODS_OWED * period), owed);
         self.accounted += weight;
         Some(weight)
     }

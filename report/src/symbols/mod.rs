@@ -15,6 +15,9 @@ use serde::{Deserialize, Serialize};
 use whyidle_profile::container::{self, ReadError};
 use whyidle_profile::{Frame, Module, Tree, limits};
 
+/// On another machine, every one of hundreds of libraries may be missing.
+const MAX_PROBLEMS: usize = 5;
+
 pub use demangle::demangle;
 
 const FILE_NAME: &str = "names";
@@ -87,6 +90,10 @@ impl Names {
                         .push(format!("Frames in {path} are shown as addresses, because it {why}."));
                 }
             }
+        }
+        if names.problems.len() > MAX_PROBLEMS {
+            let more = names.problems.drain(MAX_PROBLEMS - 1..).count();
+            names.problems.push(format!("Frames in {more} more files are shown as addresses too."));
         }
         if learnt {
             // A run that cannot be written to is still worth reading.
