@@ -7,6 +7,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 CAPTURED_SECONDS = 0.7
+LEAST_TURNS = 4
+"""What comes before the first operation is start-up, so one turn would show no gap."""
 
 
 def expect_exact(metric: str, value: int, selector: str = "*") -> None:
@@ -32,6 +34,8 @@ def captured_alone() -> Iterator[None]:
         fcntl.flock(turn, fcntl.LOCK_EX)
         whyidle.whyidle_start()
         end = time.monotonic() + CAPTURED_SECONDS
-        while time.monotonic() < end:
+        turns = 0
+        while time.monotonic() < end or turns < LEAST_TURNS:
+            turns += 1
             yield
         whyidle.whyidle_stop()
