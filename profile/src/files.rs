@@ -13,6 +13,7 @@ const ENDING_EXTENSION: &str = "ending";
 pub struct ProcessFiles {
     /// What the paths of all its files begin with.
     stem: PathBuf,
+    second_set: bool,
 }
 
 impl ProcessFiles {
@@ -20,17 +21,24 @@ impl ProcessFiles {
     pub fn new(run_directory: &Path, host: &str, pid: u32, started_unix_ns: u64) -> Self {
         let plain = |c: char| if c.is_ascii_alphanumeric() || c == '-' { c } else { '_' };
         let host: String = host.chars().take(64).map(plain).collect();
-        Self { stem: run_directory.join(format!("{host}-{pid}-{started_unix_ns}")) }
+        Self { stem: run_directory.join(format!("{host}-{pid}-{started_unix_ns}")), second_set: false }
     }
 
     /// The process whose first file this is, if it is one.
     pub fn of_process_file(path: &Path) -> Option<Self> {
-        (path.extension()? == PROCESS_EXTENSION).then(|| Self { stem: path.with_extension("") })
+        (path.extension()? == PROCESS_EXTENSION)
+            .then(|| Self { stem: path.with_extension(""), second_set: false })
     }
 
     /// The job whose ending this file records, if it does.
     pub fn of_ending_file(path: &Path) -> Option<Self> {
-        (path.extension()? == ENDING_EXTENSION).then(|| Self { stem: path.with_extension("") })
+        (path.extension()? == ENDING_EXTENSION)
+            .then(|| Self { stem: path.with_extension(""), second_set: false })
+    }
+
+    /// The same process, with its thread files in that set.
+    pub fn in_set(&self, second_set: bool) -> Self {
+        Self { stem: self.stem.clone(), second_set }
     }
 
     pub fn started_unix_ns(&self) -> Option<u64> {
@@ -70,7 +78,7 @@ impl ProcessFiles {
     }
 
     pub fn thread_path(&self, number: u32) -> PathBuf {
-        self.path(&format!("{number}.thread"))
+        self.path(&format!("{number}{}.thread", if self.second_set { "b" } else { "" }))
     }
 
     pub fn ending_path(&self) -> PathBuf {

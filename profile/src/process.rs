@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use crate::{Capture, RangeTotals, Threads, limits};
 
 /// The first file of a process. It is replaced last in each save, and readers take only the thread files
-/// that it lists, so a kill between two writes never counts a thread twice.
+/// that it lists, so a kill between two writes leaves the whole of the save before.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Process {
     pub host: String,
@@ -37,6 +37,8 @@ pub struct Process {
     /// The numbers of the threads that have a file of their own.
     #[serde(deserialize_with = "limits::short_list")]
     pub thread_files: Vec<u32>,
+    /// Saves take turns at two sets of thread files.
+    pub in_second_set: bool,
     /// Every other thread.
     pub shared: Threads,
 }

@@ -84,6 +84,7 @@ impl Merged {
     fn add_process(&mut self, files: &ProcessFiles, process: Process) {
         let devices = self.devices.add(&process);
         let mut threads = self.add_threads(&files.process_path(), process.shared, &devices);
+        let files = files.in_set(process.in_second_set);
         for number in BTreeSet::from_iter(process.thread_files) {
             let path = files.thread_path(number);
             match files.load_thread(number) {

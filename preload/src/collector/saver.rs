@@ -35,6 +35,8 @@ struct Destination {
     files: ProcessFiles,
     used: AtomicBool,
     busy: AtomicBool,
+    /// The set of thread files that the process file does not point to.
+    second_set_is_free: AtomicBool,
 }
 
 pub struct Saver {
@@ -68,7 +70,13 @@ impl Saver {
             sample_rate_hz: process.settings.rate_hz,
             ..profile::Process::default()
         };
-        let destination = Arc::new(Destination { directory, files, used: false.into(), busy: false.into() });
+        let destination = Arc::new(Destination {
+            directory,
+            files,
+            used: false.into(),
+            busy: false.into(),
+            second_set_is_free: false.into(),
+        });
         // The first process of a run saves at once, so that there is something to read however soon it dies.
         let due = if !process.is_forked && destination.is_unused() {
             Time(0)
@@ -153,7 +161,7 @@ impl Saver {
         destination.busy.store(true, SeqCst);
         let write = move || {
             let began = os::own_cpu_time();
-            if let Err(error) = destination.write(&own, &summary, &trace) {
+            if let Err(error) = destination.write(&own, summary, &trace) {
                 let directory = &destination.directory;
                 process.stderr.warn_once(&format!(
                     "the profile could not be saved in {directory:?}: {error}. The program goes on."
@@ -176,10 +184,18 @@ impl Destination {
         !entries.map(|entry| entry.path()).any(|path| ProcessFiles::of_process_file(&path).is_some())
     }
 
-    fn write(&self, own: &[(u32, Threads)], summary: &profile::Process, trace: &[u8]) -> io::Result<()> {
+    fn write(&self, own: &[(u32, Threads)], mut summary: profile::Process, trace: &[u8]) -> io::Result<()> {
         self.used.store(true, SeqCst);
-        own.iter().try_for_each(|(number, threads)| self.files.save_thread(*number, threads))?;
-        self.files.save_process(summary)?;
+        summary.in_second_set = self.second_set_is_free.load(SeqCst);
+        let files = self.files.in_set(summary.in_second_set);
+        own.iter().try_for_each(|(number, threads)| files.save_thread(*number, threads))?;
+        files.save_process(&summary)?;
+        self.second_set_is_free.store(!summary.in_second_set, SeqCst);
+        // Until the end, the other set stays for whoever is reading it.
+        if summary.state != State::Running {
+            let older = self.files.in_set(!summary.in_second_set);
+            own.iter().for_each(|(number, _)| drop(std::fs::remove_file(older.thread_path(*number))));
+        }
         if !trace.is_empty() {
             std::fs::File::options()
                 .create(true)

@@ -1,6 +1,7 @@
 //! Programs on the simulated driver. Nothing here depends on how loaded the machine is.
 
 mod answers;
+mod contexts;
 mod losses;
 mod routes;
 mod scripts;
