@@ -34,7 +34,11 @@ use crate::thread::Thread;
 #[unsafe(link_section = ".init_array")]
 static CONSTRUCTOR: extern "C" fn() = {
     extern "C" fn start() {
-        os::contain(|| symbols::is_preloaded().then(Thread::adopt));
+        os::contain(|| {
+            let process = symbols::is_preloaded().then(Thread::adopt)??.process;
+            // A run has something to read before its program has done anything.
+            collector::opens_run(process).then(|| Thread::on_our_account(|| process.save(State::Running)))
+        });
     }
     start
 };

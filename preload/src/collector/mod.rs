@@ -25,6 +25,7 @@ use self::contexts::Contexts;
 pub use self::control::Control;
 use self::joiner::Joiner;
 use self::ranges::RangeBooks;
+pub use self::saver::opens_run;
 use self::saver::{Saver, Snapshot};
 pub use self::tap::Tap;
 use self::timeline::Timeline;

@@ -78,11 +78,7 @@ impl Saver {
             second_set_is_free: false.into(),
         });
         // The first process of a run saves at once, so that there is something to read however soon it dies.
-        let due = if !process.is_forked && destination.is_unused() {
-            Time(0)
-        } else {
-            Time(process.started.0 + SECOND)
-        };
+        let due = if opens_run(process) { Time(0) } else { Time(process.started.0 + SECOND) };
         Self { process, destination, writer: None, heading, notable: BTreeMap::new(), due, exited: false }
     }
 
@@ -178,12 +174,13 @@ impl Saver {
     }
 }
 
-impl Destination {
-    fn is_unused(&self) -> bool {
-        let entries = std::fs::read_dir(&self.directory).into_iter().flatten().flatten();
-        !entries.map(|entry| entry.path()).any(|path| ProcessFiles::of_process_file(&path).is_some())
-    }
+/// Whether no process of the run has saved yet.
+pub fn opens_run(process: &Process) -> bool {
+    let entries = || std::fs::read_dir(process.settings.run_directory()).into_iter().flatten().flatten();
+    !process.is_forked && !entries().any(|entry| ProcessFiles::of_process_file(&entry.path()).is_some())
+}
 
+impl Destination {
     fn write(&self, own: &[(u32, Threads)], mut summary: profile::Process, trace: &[u8]) -> io::Result<()> {
         self.used.store(true, SeqCst);
         summary.in_second_set = self.second_set_is_free.load(SeqCst);

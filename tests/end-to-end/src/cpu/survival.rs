@@ -127,3 +127,11 @@ fn a_binary_rebuilt_before_the_first_report_lends_no_names() {
     let stacks = scene.stacks("cpu_time");
     assert!(stacks.0.contains("0x") && !stacks.0.contains("impostor"), "{}", stacks.0);
 }
+
+#[test]
+fn a_job_killed_at_its_first_instruction_leaves_a_run_to_read() {
+    let scene = scene();
+    finish(&mut scene.profiled(&["sh", "-c", "kill -9 $$"]));
+    let report = scene.report();
+    assert!(!report.is_complete() && report.processes().len() == 1);
+}
