@@ -156,20 +156,22 @@ impl Saver {
         let destination = self.destination.clone();
         destination.busy.store(true, SeqCst);
         let write = move || {
-            let began = os::own_cpu_time();
             if let Err(error) = destination.write(&own, summary, &trace) {
                 let directory = &destination.directory;
                 process.stderr.warn_once(&format!(
                     "the profile could not be saved in {directory:?}: {error}. The program goes on."
                 ));
             }
-            process.quality.own_cpu.add(os::own_cpu_time().0 - began.0);
             destination.busy.store(false, SeqCst);
         };
         if requested.is_some() {
             return write();
         }
-        self.writer = OwnThread::spawn(c"whyidle-save", write).ok();
+        let write_apart = move || {
+            write();
+            process.quality.own_cpu.add(os::own_cpu_time().0);
+        };
+        self.writer = OwnThread::spawn(c"whyidle-save", write_apart).ok();
         self.destination.busy.fetch_and(self.writer.is_some(), SeqCst);
     }
 }
