@@ -4,10 +4,9 @@ use std::ffi::CStr;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use super::{change, outside};
-use crate::arch::{Arguments, Route};
 use crate::cuda::driver::Status;
 use crate::cuda::runtime::LIBRARIES;
-use crate::interpose::routes::Routes;
+use crate::interpose::routes::pass_through;
 use crate::os;
 use crate::process::Process;
 use crate::thread::Thread;
@@ -61,15 +60,7 @@ extern "C" fn whyidle_stop() {
 macro_rules! runtime_switches {
     ($($name:ident => $start:literal;)*) => {
         pub const RUNTIME_EXPORTS: &[&CStr] = &[$(c_name!($name)),*];
-        $(const _: () = {
-            extern "C" fn decide(_: &mut Arguments, caller: usize) -> Route {
-                static ROUTES: Routes = Routes::new(c_name!($name), LIBRARIES);
-                once_started(|| profiler_call($start));
-                let target = os::contain(|| ROUTES.target(caller)).flatten();
-                target.map_or(Route::answer(Status::NOT_INITIALIZED.0 as usize), Route::jump)
-            }
-            detour!(#[unsafe(no_mangle)] $name => decide);
-        };)*
+        $(pass_through!($name, LIBRARIES, Status::NOT_INITIALIZED.0 as usize, once_started(|| profiler_call($start)));)*
     };
 }
 

@@ -10,8 +10,7 @@ use whyidle_blame::Time;
 use whyidle_profile::Interner;
 use whyidle_unwind::{Frame, RememberedStacks, Stack, Start};
 
-use super::routes::Routes;
-use crate::arch::{Arguments, Route};
+use super::routes::pass_through;
 use crate::os::{self, lock};
 use crate::ranges::PathId;
 use crate::thread::Thread;
@@ -95,14 +94,7 @@ fn become_worker(thread: &Thread) {
 
 macro_rules! noticed {
     ($($name:ident => $notice:ident;)*) => {$(
-        const _: () = {
-            extern "C" fn decide(_: &mut Arguments, caller: usize) -> Route {
-                static ROUTES: Routes = Routes::new(c_name!($name), LIBRARIES);
-                os::contain(|| Thread::current().map($notice));
-                os::contain(|| ROUTES.target(caller)).flatten().map_or(Route::answer(0), Route::jump)
-            }
-            detour!(#[unsafe(no_mangle)] $name => decide);
-        };
+        pass_through!($name, LIBRARIES, 0, os::contain(|| Thread::current().map($notice)));
     )*};
 }
 

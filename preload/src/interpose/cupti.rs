@@ -3,8 +3,7 @@
 use std::ffi::CStr;
 use std::sync::atomic::Ordering;
 
-use super::routes::Routes;
-use crate::arch::{Arguments, Route};
+use super::routes::pass_through;
 use crate::clock::CUPTI_LIBRARIES;
 use crate::os;
 use crate::thread::Thread;
@@ -22,15 +21,7 @@ pub fn give_way() {
 macro_rules! entry_points {
     ($($name:ident)*) => {
         pub const EXPORTS: &[&CStr] = &[$(c_name!($name)),*];
-        $(const _: () = {
-            extern "C" fn decide(_: &mut Arguments, caller: usize) -> Route {
-                static ROUTES: Routes = Routes::new(c_name!($name), CUPTI_LIBRARIES);
-                os::contain(give_way);
-                let target = os::contain(|| ROUTES.target(caller)).flatten();
-                target.map_or(Route::answer(CUPTI_ERROR_NOT_INITIALIZED), Route::jump)
-            }
-            detour!(#[unsafe(no_mangle)] $name => decide);
-        };)*
+        $(pass_through!($name, CUPTI_LIBRARIES, CUPTI_ERROR_NOT_INITIALIZED, os::contain(give_way));)*
     };
 }
 

@@ -1,5 +1,5 @@
-//! Where a hook on the CUDA runtime or CUPTI forwards to. Two versions of either can be loaded at once, so
-//! that depends on the caller.
+//! Where a hook on the CUDA runtime, CUPTI or PyTorch forwards to. Two versions of each can be loaded at
+//! once, so that depends on the caller.
 
 use std::ffi::CStr;
 use std::hash::BuildHasher;
@@ -43,3 +43,24 @@ impl Routes {
         Some(target)
     }
 }
+
+/// Exports `$name`, which evaluates `$first` and then jumps to the function that it hides, whatever that
+/// one's signature. With no such function it answers `$missing`.
+macro_rules! pass_through {
+    ($name:ident, $libraries:expr, $missing:expr, $first:expr) => {
+        const _: () = {
+            use $crate::arch::{Arguments, Route};
+            use $crate::interpose::routes::Routes;
+
+            extern "C" fn decide(_: &mut Arguments, caller: usize) -> Route {
+                static ROUTES: Routes = Routes::new(c_name!($name), $libraries);
+                $first;
+                let target = $crate::os::contain(|| ROUTES.target(caller)).flatten();
+                target.map_or(Route::answer($missing), Route::jump)
+            }
+    detour!(#[unsafe(no_mangle)] $name => decide);
+        };
+    };
+}
+
+pub(crate) use pass_through;
